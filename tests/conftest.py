@@ -1,0 +1,18 @@
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder beside the checkout that holds the benchmark's tables and the prototype network."""
+    if not (SHARED / "tables").is_dir():
+        pytest.skip("the benchmark's tables are not beside the checkout")
+    return SHARED
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TABBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
