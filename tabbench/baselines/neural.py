@@ -10,8 +10,9 @@ from sklearn.model_selection import StratifiedKFold
 from torch import Tensor, nn
 
 from tabbench.baselines.base import SPLITTABLE_ROWS, Baseline, Classifier, settings
+from tabbench.baselines.process import denormals_flushed, seeded
 from tabbench.baselines.scaling import Gaussianiser
-from tabbench.baselines.training import Rows, Schedule, denormals_flushed, forward, seeded, train
+from tabbench.baselines.training import Rows, Schedule, forward, train
 from tabbench.devices import resolve_device
 from tabbench.errors import InputError
 
