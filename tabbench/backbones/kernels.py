@@ -1,0 +1,82 @@
+"""The products that dominate both networks' time, each in the form that is fastest on its device."""
+
+from functools import cache
+from typing import Any
+
+import torch
+import torch.nn.functional as fn
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+SCORES_PER_TILE = 2**21  # attention scores computed at once on a CPU; they should stay in its cache
+
+
+@cache
+def _processor() -> dict[str, Any]:
+    """The processor's features, where torch has oneDNN to use them and is recent enough to name them."""
+    known = torch.backends.mkldnn.is_available() and hasattr(torch.cpu, "get_capabilities")
+    return dict(torch.cpu.get_capabilities()) if known else {}
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether the device multiplies bfloat16 in hardware; emulation is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return bool(_processor().get("avx512_bf16"))
+
+
+def _prefers_onednn(x: Tensor) -> bool:
+    """torch multiplies float32 with MKL, which leaves AVX-512 unused on AMD processors. oneDNN is twice as fast."""
+    is_amd = "AMD" in _processor().get("cpu_name", "") and _processor()["avx512_f"]
+    return is_amd and x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if _prefers_onednn(x):
+        return fn.linear(x.contiguous().to_mkldnn(), weight, bias).to_dense()
+    return fn.linear(x, weight, bias)
+
+
+def _attend_tile(queries: Tensor, keys: Tensor, values_transposed: Tensor) -> Tensor:
+    return linear(linear(queries, keys).softmax(-1), values_transposed)
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Softmax attention of q (B, H, N, d) over k and v (B, H, S, d).
+
+    On a CPU the fused kernel runs at MKL's float32 speed in any precision, so tiles of plain products beat it
+    wherever a faster product exists.
+    """
+    halved = q.is_cpu and q.dtype == torch.bfloat16
+    if len(q) > 1 or not (halved or (_prefers_onednn(q) and q.shape[-1] >= 128)):
+        return fn.scaled_dot_product_attention(q, k, v)
+    rows = max(64, SCORES_PER_TILE // k.shape[2] // 32 * 32)
+    heads = []
+    for queries, keys, values in zip(q[0] * q.shape[-1] ** -0.5, k[0], v[0], strict=True):
+        memory = (keys, values.T) if halved else (keys.contiguous(), values.T.contiguous())
+        # The paper's recipe has 10 GB of scores a step, so float32 recomputes them for the backward pass.
+        tiles = [
+            checkpoint(_attend_tile, tile, *memory, use_reentrant=False, preserve_rng_state=False)
+            if q.requires_grad and not halved
+            else _attend_tile(tile, *memory)
+            for tile in queries.split(rows)
+        ]
+        heads.append(torch.cat(tiles))
+    return torch.stack(heads, 1).transpose(0, 1)[None]
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each freed tile back to the system, which makes attention 2.5 times as slow.
+
+    It keeps twice the size of the largest block that was ever freed, for blocks up to 32 MB.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+
+
+def join_heads(x: Tensor) -> Tensor:
+    return x.transpose(1, 2).flatten(2)
