@@ -32,16 +32,17 @@ class Baseline(BaseEstimator):
     random_state: int | np.random.RandomState | None = 0
 
     def fit(self, X: Any, y: Any) -> Self:
-        encoder = ColumnEncoder()
-        x = encoder.fit_transform(X)
+        # `constant_` is set last, so that a fit that fails leaves no mix of the old model and the new columns.
+        vars(self).pop("constant_", None)
+        self.encoder_ = ColumnEncoder()
+        x = self.encoder_.fit_transform(X)
         target = self._encode_target(y)
         if len(target) != len(x):
             raise InputError(f"X has {len(x)} rows and y has {len(target)}. Give one target for each row.")
-        self.encoder_ = encoder
-        nothing_to_learn = x.shape[1] == 0 or (target == target[0]).all()
-        self.constant_ = self._average(target) if nothing_to_learn else None
-        if self.constant_ is None:
+        learnable = x.shape[1] > 0 and (target != target[0]).any()
+        if learnable:
             self._fit(x, target)
+        self.constant_ = None if learnable else self._average(target)
         return self
 
     @property
@@ -58,7 +59,7 @@ class Baseline(BaseEstimator):
         return tags
 
     def _output(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
+        check_is_fitted(self, "constant_")
         x = self.encoder_.transform(X)
         if self.constant_ is not None:
             return np.repeat(self.constant_[None], len(x), axis=0)

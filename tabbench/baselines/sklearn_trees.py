@@ -110,6 +110,9 @@ class _HistGradientBoosting(TreeBaseline):
     def _fit_model(self, x: np.ndarray, target: np.ndarray, arguments: dict[str, Any]) -> Any:
         stops_early = len(x) > 10_000 if self.early_stopping == "auto" else self.early_stopping
         rows = _splittable(self._strata(target), self.validation_fraction) if stops_early else slice(None)
+        # The library fails on a column that is empty in the rows that it bins: its training part, and 200,000 at most.
+        present = (~np.isnan(x)).sum(axis=0)
+        x[:, present < min(len(x), max(10, len(x) // 10_000))] = 0
         categorical = np.flatnonzero(self.inputs_.levels[self.inputs_.kept])
         model = self._library(**arguments, categorical_features=categorical if len(categorical) else None)
         return model.fit(x[rows], target[rows])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 
 from tabbench.errors import InputError
@@ -96,8 +97,40 @@ def test_a_handful_of_rows(quick, name, task, y):
 
 
 def test_faulty_targets_are_refused(quick):
-    model = quick("random_forest", "regression")
+    model = quick("random_forest", "regression").fit([[1], [2]], [1, 2])
     with pytest.raises(InputError, match="3 rows and y has 2"):
         model.fit([[1], [2], [3]], [1, 2])
     with pytest.raises(InputError, match="1 of 3"):
         model.fit([[1], [2], [3]], [1, 2, None])
+    with pytest.raises(NotFittedError):
+        model.predict([[1]])
+
+
+def messy_table(rng, n_rows):
+    def holes(values):
+        return pd.Series(values).mask(rng.random(n_rows) < rng.choice([0, 0.3, 0.97]))
+
+    return pd.DataFrame(
+        {
+            "number": holes(rng.normal(size=n_rows) * 10.0 ** rng.integers(-200, 200)),
+            "outlier": holes(np.where(rng.random(n_rows) < 0.1, 1e300, rng.random(n_rows))),
+            "count": holes(rng.integers(3, size=n_rows)).astype("Int64"),
+            "flag": holes(rng.random(n_rows) < 0.5).astype("boolean"),
+            "text": holes([f"level {each}" for each in rng.integers(rng.choice([2, 90]), size=n_rows)]),
+            "day": holes(pd.to_datetime(rng.integers(20_000, size=n_rows), unit="D")),
+            "once": [1.0] + [np.nan] * (n_rows - 1),
+        }
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_messy_tables_give_finite_predictions(quick, name, task, seed):
+    rng = np.random.default_rng(seed)
+    n_rows = rng.choice([3, 12, 150])
+    X = messy_table(rng, n_rows).sample(rng.integers(1, 8), axis=1, random_state=seed)
+    y = rng.lognormal(sigma=3, size=n_rows)
+    model = quick(name, task)
+    extras = {"max_epochs": 2, "early_stopping": True, "n_iter_no_change": 2, "transform_target": bool(seed % 2)}
+    model.set_params(**{key: value for key, value in extras.items() if key in model.get_params()})
+    model.fit(X, y if task == "regression" else np.log(y).astype(int) // 2)
+    assert np.isfinite(outputs(model, messy_table(rng, 20)[X.columns])).all()
