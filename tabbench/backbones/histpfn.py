@@ -171,8 +171,8 @@ def quantile_levels() -> Tensor:
 
 
 def value_loss(outputs: Tensor, y: Tensor) -> Tensor:
-    """Per-row regression loss: pinball on the quantiles plus Huber on the mean."""
-    mean, quantiles = outputs[..., MAX_CLASSES], outputs[..., MAX_CLASSES + 1 :]
+    """Per-row regression loss on the last 64 outputs: Huber on the mean plus pinball on the quantiles."""
+    mean, quantiles = outputs[..., -QUANTILES - 1], outputs[..., -QUANTILES:]
     levels = quantile_levels().to(y.device)
     error = y[..., None] - quantiles
     pinball = torch.maximum(levels * error, (levels - 1) * error).mean(-1)

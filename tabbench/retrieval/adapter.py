@@ -1,0 +1,71 @@
+"""What the training loop and the prediction path need from a backbone."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tabbench.backbones.kernels import has_fast_bfloat16, keep_freed_memory
+from tabbench.retrieval.support import Rows, View
+
+
+class Adapter(Protocol):
+    """A backbone's preprocessing, fitted to one table, and its way of calling its network.
+
+    Outputs are one row of numbers per query. They can be averaged over members, and are logits for classification.
+    """
+
+    @property
+    def n_classes(self) -> int:
+        """0 for regression."""
+
+    @classmethod
+    def fit(cls, x: np.ndarray, y: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> tuple[Self, Rows]:
+        """Learn from the encoded training rows, where y is int64 class codes or float64 values."""
+
+    def features(self, x: np.ndarray) -> np.ndarray:
+        """Encoded query rows as the network reads them."""
+
+    def encode(self, network: Any, support: Rows, pool: Rows, view: View, training: bool = False) -> Any:
+        """The context of `support`, which was drawn from `pool`."""
+
+    def answer(self, network: Any, context: Any, x: np.ndarray) -> Tensor:
+        """Outputs for query rows."""
+
+    def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
+        """The training loss of each row."""
+
+    def held_loss(self, outputs: Tensor, y: Tensor) -> Tensor:
+        """The loss of each held-back row, for early stopping."""
+
+    def values(self, outputs: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """Regression predictions in the target's units, for the encoded rows x."""
+
+    def quantiles(self, outputs: np.ndarray, x: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """Ordered quantiles (rows, levels) in the target's units."""
+
+    def context_bytes(self, network: Any, n_rows: int, view: View, item_bytes: int) -> int:
+        """The size of a context of `n_rows` support rows."""
+
+
+@dataclass(frozen=True)
+class Precision:
+    """The number format on a device. bfloat16 has float32's range, so it adds no overflow."""
+
+    device: torch.device
+    halved: bool
+
+    @classmethod
+    def choose(cls, allow_half: bool, device: torch.device) -> "Precision":
+        keep_freed_memory()
+        return cls(device, allow_half and has_fast_bfloat16(device))
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.halved)
+
+
+def as_batch(array: np.ndarray, network: torch.nn.Module) -> Tensor:
+    """A batch of one table, on the network's device."""
+    return torch.as_tensor(array, dtype=torch.float32, device=next(network.parameters()).device)[None]

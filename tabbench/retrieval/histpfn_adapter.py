@@ -1,0 +1,116 @@
+"""Preprocessing and outputs for histpfn."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+import torch.nn.functional as fn
+from scipy.special import ndtri
+from torch import Tensor
+
+from tabbench.backbones import histpfn
+from tabbench.backbones.histpfn import MAX_CLASSES
+from tabbench.retrieval.adapter import as_batch
+from tabbench.retrieval.features import Features, sample_rows
+from tabbench.retrieval.support import Rows, View
+from tabbench.retrieval.target import LIMIT, TargetScale
+from tabbench.retrieval.trend import Trend
+
+# Quantiles are interpolated between these on a normal scale, which also extends them sensibly into the tails.
+_SCORES = ndtri(histpfn.quantile_levels().double().numpy())
+
+
+@dataclass(frozen=True)
+class _Context:
+    view: View
+    passes: list[histpfn.Context]  # one, unless there are more classes than the network has outputs
+    mean: float = 0.0  # of a regression target in this support
+    spread: float = 1.0
+
+
+@dataclass(frozen=True)
+class HistPFNAdapter:
+    n_classes: int
+    columns: Features
+    target: TargetScale | None
+    trend: Trend | None
+
+    @classmethod
+    def fit(cls, x: np.ndarray, y: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> tuple[Self, Rows]:
+        if y.dtype.kind != "f":
+            columns, features = Features.fit(x, y, levels, rng)
+            return cls(int(y.max()) + 1, columns, None, None), Rows(features, y)
+        target, y = TargetScale.fit(y)
+        columns, features = Features.fit(x, y, levels, rng)
+        numerical = np.intersect1d(np.flatnonzero(levels == 0), columns.kept)
+        low, high = np.fmin.reduce(x)[numerical], np.fmax.reduce(x)[numerical]
+        sample = sample_rows(len(x), rng)
+        return cls(0, columns, target, Trend.fit(x[sample], y[sample], numerical, low, high)), Rows(features, y)
+
+    def features(self, x: np.ndarray) -> np.ndarray:
+        return self.columns.read(x)
+
+    def encode(
+        self, network: histpfn.HistPFN, support: Rows, pool: Rows, view: View, training: bool = False
+    ) -> _Context:
+        x = as_batch(support.x[:, view.columns], network)
+        regression = torch.full((1,), not self.n_classes, device=x.device)
+        if self.n_classes:
+            # One pass, with the other classes merged, is enough to learn from.
+            labels = self._labels(view)[: 1 if training else None, support.y]
+            return _Context(view, [network.encode(x, as_batch(y, network), regression, view.bins) for y in labels])
+        mean, spread = float(support.y.mean()), view.sign * (float(support.y.std()) + 1e-6)
+        y = as_batch(((support.y - mean) / spread).clip(-LIMIT, LIMIT), network)
+        return _Context(view, [network.encode(x, y, regression, view.bins)], mean, spread)
+
+    def _labels(self, view: View) -> np.ndarray:
+        """Each class's label (passes, classes). Past ten classes, a pass tells nine of them from all the others."""
+        if self.n_classes <= MAX_CLASSES:
+            return view.classes[None]
+        n_passes = -(-self.n_classes // (MAX_CLASSES - 1))
+        label, own_pass = np.divmod(view.classes, n_passes)
+        return np.where(own_pass == np.arange(n_passes)[:, None], label + 1, 0)
+
+    def answer(self, network: histpfn.HistPFN, context: _Context, x: np.ndarray) -> Tensor:
+        """Log-probabilities, or the mean and quantiles of the standardised target."""
+        batch = as_batch(x[:, context.view.columns], network)
+        passes = [network.answer(each, batch)[0] for each in context.passes]
+        if not self.n_classes:
+            mean, quantiles = (passes[0][:, MAX_CLASSES:] * context.spread + context.mean).tensor_split([1], 1)
+            return torch.cat([mean, quantiles.flip(1) if context.spread < 0 else quantiles], 1)
+        result = None
+        for outputs, labels in zip(passes, torch.as_tensor(self._labels(context.view)), strict=False):
+            scores = outputs[:, : int(labels.max()) + 1].log_softmax(1)[:, labels.to(batch.device)]
+            result = scores if result is None else torch.where(labels.to(batch.device) > 0, scores, result)
+        assert result is not None
+        return result
+
+    def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
+        return fn.nll_loss(outputs, y, reduction="none") if self.n_classes else histpfn.value_loss(outputs, y)
+
+    def held_loss(self, outputs: Tensor, y: Tensor) -> Tensor:
+        return self.loss(outputs.log_softmax(1) if self.n_classes else outputs, y)
+
+    def values(self, outputs: np.ndarray, x: np.ndarray) -> np.ndarray:
+        assert self.target is not None and self.trend is not None
+        outputs = outputs + self.trend.beyond(x)[0][:, None]
+        # The mean of a logarithm is not the logarithm of the mean; the quantiles hold on either scale.
+        return (
+            self.target.inverse(outputs[:, 1:]).mean(1)
+            if self.target.logarithmic
+            else self.target.inverse(outputs[:, 0])
+        )
+
+    def quantiles(self, outputs: np.ndarray, x: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        assert self.target is not None and self.trend is not None
+        known, scores = np.sort(outputs[:, 1:], axis=1), ndtri(levels)
+        upper = np.searchsorted(_SCORES, scores).clip(1, len(_SCORES) - 1)
+        share = (scores - _SCORES[upper - 1]) / (_SCORES[upper] - _SCORES[upper - 1])
+        found = known[:, upper - 1] + share * (known[:, upper] - known[:, upper - 1])
+        rise, doubt = self.trend.beyond(x)
+        return self.target.inverse(found + rise[:, None] + doubt[:, None] * scores)
+
+    def context_bytes(self, network: histpfn.HistPFN, n_rows: int, view: View, item_bytes: int) -> int:
+        per_pass = 2 * n_rows * item_bytes + 4 * len(view.columns) * view.bins
+        return network.config.layers * network.config.width * per_pass * len(self._labels(view))

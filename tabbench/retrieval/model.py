@@ -1,0 +1,123 @@
+"""A fitted retrieval model: everything between encoded columns and predictions."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.special import softmax
+
+from tabbench.backbones.weights import Network, backbone_name
+from tabbench.progress import progress
+from tabbench.retrieval.adapter import Adapter, Precision
+from tabbench.retrieval.copies import Copies
+from tabbench.retrieval.ensemble import Ensemble
+from tabbench.retrieval.finetune import History, Trainer
+from tabbench.retrieval.histpfn_adapter import HistPFNAdapter
+from tabbench.retrieval.recipes import Recipe
+from tabbench.retrieval.support import Member, Rows, draw_members
+from tabbench.retrieval.tabpfn_adapter import TabPFNAdapter
+
+ADAPTERS: dict[str, type[Adapter]] = {"histpfn": HistPFNAdapter, "tabpfn": TabPFNAdapter}
+CHUNK_ROWS = 65_536  # queries whose outputs are in memory at once
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that was learned from a table, but for the network's weights."""
+
+    adapter: Adapter
+    pool: Rows
+    members: list[Member]
+    copies: Copies | None
+    history: History
+    half_precision: bool
+
+
+def fit_table_(
+    network: Network,
+    x: np.ndarray,
+    y: np.ndarray,
+    *,
+    levels: np.ndarray,
+    groups: np.ndarray | None,
+    times: np.ndarray | None,
+    retrieval: int | None,
+    recipe: Recipe,
+    device: torch.device,
+    seed: int,
+) -> Fitted:
+    """Prepare the support and, if the recipe has steps, train `network` on it."""
+    # Separate streams give every mode the same support, so that modes differ in their weights alone.
+    preparing, drawing, training = np.random.default_rng(seed).spawn(3)
+    adapter, pool = ADAPTERS[backbone_name(network)].fit(
+        _some_column(x), y, levels if len(levels) else np.zeros(1), preparing
+    )
+    copies = None
+    if recipe.merge_copies:
+        copies, kept = Copies.find(pool, preparing)
+        pool, groups, times = pool[kept], *(None if each is None else each[kept] for each in (groups, times))
+    history = History()
+    if recipe.max_steps:
+        precision = Precision.choose(recipe.half_precision, device)
+        history = Trainer(adapter, pool, groups, times, retrieval, recipe, precision, training).train_(
+            network.to(device)
+        )
+    members = draw_members(pool, adapter.n_classes, retrieval, recipe, drawing)
+    return Fitted(adapter, pool, members, copies, history, recipe.half_precision)
+
+
+def _some_column(x: np.ndarray) -> np.ndarray:
+    """With no column that varies, a constant one lets the network predict from the targets alone."""
+    return x if x.shape[1] else np.zeros((len(x), 1))
+
+
+class Predictor:
+    """A fitted model made ready on a device, with its support encoded."""
+
+    def __init__(self, network: Network, fitted: Fitted, device: torch.device) -> None:
+        self.fitted, self.adapter = fitted, fitted.adapter
+        precision = Precision.choose(fitted.half_precision, device)
+        ready = copy.deepcopy(network).to(device).requires_grad_(False)
+        if precision.halved:  # once, where autocast would do it on every call
+            for name, layer in ready.named_modules():
+                if isinstance(layer, torch.nn.Linear) and name != "head":
+                    layer.bfloat16()
+        self.ensemble = Ensemble(ready, fitted.adapter, fitted.pool, fitted.members, precision)
+        self.ensemble.warm()
+        self.stored = fitted.copies.regions.group(fitted.pool.x) if fitted.copies else {}
+
+    def probabilities(self, x: np.ndarray) -> np.ndarray:
+        return self._in_chunks(x, lambda outputs, _: softmax(outputs, axis=1))
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        return self._in_chunks(x, self.adapter.values)
+
+    def quantiles(self, x: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        return self._in_chunks(x, lambda outputs, rows: self.adapter.quantiles(outputs, rows, levels))
+
+    def _in_chunks(self, x: np.ndarray, finish: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+        # Each chunk encodes again the contexts that are not kept, so there are then fewer and larger chunks.
+        size = CHUNK_ROWS if self.ensemble.is_all_cached else 16 * CHUNK_ROWS
+        chunks = np.split(_some_column(x), range(size, len(x), size))
+        return np.concatenate(
+            [finish(self._outputs(rows), rows) for rows in progress(chunks, "Predicting", unit="chunk")]
+        )
+
+    def _outputs(self, x: np.ndarray) -> np.ndarray:
+        features = self.adapter.features(x)
+        outputs = self.ensemble.outputs(features).double().numpy()
+        if n_bad := (~np.isfinite(outputs)).any(axis=1).sum():
+            raise FloatingPointError(f"The network overflowed on {n_bad:,} of {len(x):,} rows. Check its checkpoint.")
+        if (copies := self.fitted.copies) is None:
+            return outputs
+        originals = copies.originals(self.fitted.pool, features, self.stored)
+        is_copy = originals >= 0
+        known, guess = self.fitted.pool.y[originals[is_copy], None], outputs[is_copy]
+        if self.adapter.n_classes:
+            certain = known == np.arange(self.adapter.n_classes)
+            outputs[is_copy] = np.log(copies.doubt * softmax(guess, axis=1) + (1 - copies.doubt) * certain + 1e-300)
+        else:
+            outputs[is_copy] = known + copies.doubt**0.5 * (guess - known)
+        return outputs
