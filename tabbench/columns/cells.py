@@ -30,7 +30,7 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 def label(cell: Any) -> str:
     """The cell as text, the same for 1, 1.0 and " 1 ". A missing cell is empty."""
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell.strip())
+        return unicodedata.normalize("NFC", cell.strip().replace("\u00a0", " "))
     if isinstance(cell, bytes):
         return label(cell.decode(errors="replace"))
     if isinstance(cell, timedelta | np.timedelta64):

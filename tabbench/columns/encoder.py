@@ -11,6 +11,9 @@ from tabbench.columns.limits import check_size
 from tabbench.columns.rules import RULES, Categories, Rule, choose_rule
 from tabbench.errors import InputError
 
+# The key in a frame's `attrs` under which the file reader notes how the file wrote its numbers and dates.
+SPELLING = "tabbench.spelling"
+
 
 @dataclass
 class _Source:
@@ -35,6 +38,7 @@ class ColumnEncoder:
     ----------
     categorical_, levels_ : per output column, whether it is a category and how many codes it has (0 for numbers)
     n_features_in_, feature_names_in_ : as in scikit-learn
+    spelling_ : the training file's way of writing values, kept so that a later file can be read alike
     """
 
     def fit(self, X: Any) -> Self:
@@ -56,22 +60,28 @@ class ColumnEncoder:
                 sources.append(_Source(place, rule, np.flatnonzero(varies).tolist()))
                 blocks.append(block[:, varies])
         self._remember(names, all(isinstance(name, str) for name in frame.columns), sources)
+        self.spelling_ = frame.attrs.get(SPELLING, {})
         return _side_by_side(blocks, len(frame))
 
     def transform(self, X: Any) -> np.ndarray:
         frame = _as_frame(X)
-        places = self._places([str(name) for name in frame.columns])
+        places = self.places([str(name) for name in frame.columns])
         columns = [column for _, column in frame.items()]
         blocks = [
-            source.rule.read(columns[place], self._names[source.place])[:, source.outputs]
+            source.rule.read(columns[place], self.names[source.place])[:, source.outputs]
             for source, place in zip(self._sources, places, strict=True)
         ]
         return _side_by_side(blocks, len(frame))
 
+    def kinds(self) -> dict[str, str]:
+        """Whether each column that is used was read as a "number", a "date" or "text"."""
+        return {self.names[source.place]: source.rule.kind for source in self._sources}
+
     def to_dict(self) -> dict[str, Any]:
         """The fitted state, in JSON's types."""
         sources = [{**asdict(source), "kind": type(source.rule).__name__} for source in self._sources]
-        return {"names": self._names, "named": hasattr(self, "feature_names_in_"), "sources": sources}
+        named = hasattr(self, "feature_names_in_")
+        return {"names": self.names, "named": named, "sources": sources, "spelling": self.spelling_}
 
     @classmethod
     def from_dict(cls, state: dict[str, Any]) -> Self:
@@ -80,10 +90,11 @@ class ColumnEncoder:
         ]
         encoder = cls()
         encoder._remember(state["names"], state["named"], sources)
+        encoder.spelling_ = state.get("spelling", {})
         return encoder
 
     def _remember(self, names: list[str], named: bool, sources: list[_Source]) -> None:
-        self._names, self._sources = names, sources
+        self.names, self._sources = names, sources
         self.n_features_in_ = len(names)
         vars(self).pop("feature_names_in_", None)
         if named:
@@ -92,19 +103,19 @@ class ColumnEncoder:
         self.levels_ = np.array([len(rule.labels) if isinstance(rule, Categories) else 0 for rule in rules], dtype=int)
         self.categorical_ = self.levels_ > 0
 
-    def _places(self, names: list[str]) -> list[int]:
+    def places(self, names: list[str]) -> list[int]:
         """Where each used column stands in a new table: by name when both tables have names, else by position."""
-        unnamed = _is_numbering(names) or _is_numbering(self._names)
-        if names == self._names or (unnamed and set(names) != set(self._names)):
+        unnamed = _is_numbering(names) or _is_numbering(self.names)
+        if names == self.names or (unnamed and set(names) != set(self.names)):
             if len(names) != self.n_features_in_:
                 raise InputError(
                     f"X has {len(names)} features, but ColumnEncoder is expecting {self.n_features_in_} features "
                     "as input. Pass the columns that it was trained on."
                 )
             return [source.place for source in self._sources]
-        wanted = [self._names[source.place] for source in self._sources]
+        wanted = [self.names[source.place] for source in self._sources]
         # A column with the exact name of one training column never stands in for another.
-        trained = set(self._names)
+        trained = set(self.names)
         places = [
             find_column(name, [each if each == name or each not in trained else "\0" for each in names])
             for name in wanted

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,7 @@ def _report_unread(name: str, texts: list[str], unread: np.ndarray, kind: str, f
 
 @dataclass
 class Numbers:
+    kind: ClassVar = "number"
     from_text: bool = False
 
     def read(self, column: pd.Series, name: str) -> np.ndarray:
@@ -51,6 +53,7 @@ class Numbers:
 
 @dataclass
 class Dates:
+    kind: ClassVar = "date"
     from_text: bool = False
     order: str | None = None
 
@@ -71,6 +74,7 @@ def _alias(text: str) -> str:
 
 @dataclass
 class Categories:
+    kind: ClassVar = "text"
     labels: list[str]
 
     @cached_property
@@ -92,6 +96,7 @@ class Categories:
 
 @dataclass
 class Words:
+    kind: ClassVar = "text"
     words: list[str]
 
     def read(self, column: pd.Series, name: str) -> np.ndarray:

@@ -63,7 +63,6 @@ def _file_split(table: Table, fold: int, train_rows: int | None) -> Split:
         kept, held = holdout(len(rows), n_held / len(rows), rng, *picked)
         return rows[kept], rows[held]
 
-    n_train = _train_size(n_rows, train_rows)
     n_rest = max(n_rows - _train_size(n_rows, None), 2 * MIN_SCORED_ROWS)
     train, rest = cut(np.arange(n_rows), n_rest, classes, table.groups, table.times)
     if len(train) < 2 or len(rest) < 2 * MIN_SCORED_ROWS:
@@ -73,7 +72,7 @@ def _file_split(table: Table, fold: int, train_rows: int | None) -> Split:
             "Add rows; `python -m tabbench.predict` needs none held out."
         )
     if train_rows is not None and len(train) > train_rows:
-        train = cut(train, len(train) - max(n_train, 2), classes, None, table.times)[0]
+        train = cut(train, len(train) - train_rows, classes)[0]
 
     # Validation rows choose among settings, so they too stay apart from the test rows, where that leaves enough.
     n_test = len(rest) - max(MIN_SCORED_ROWS, math.floor(VALIDATION_SHARE * len(rest)))

@@ -8,6 +8,7 @@ from tabbench.data.catalogue import catalogue
 from tabbench.data.mirror import SAMPLE_TASKS, mirror_tables, sample_table
 from tabbench.data.openml_cache import OpenMLTable
 from tabbench.data.table import FILE_SUITE, TableSource
+from tabbench.data.user_file import file_table
 from tabbench.errors import unknown
 
 SUITES = ("sample", *catalogue(), FILE_SUITE)
@@ -19,6 +20,10 @@ def find_tables(
     """The suite's default tables, or those named in `datasets`. Nothing is downloaded until a table is loaded."""
     if suite not in SUITES:
         raise unknown("suite", suite, SUITES)
+    if suite == FILE_SUITE:
+        source = file_table(**file_options)
+        _checked(datasets, [source.name])
+        return [source]
     if suite == "sample":
         return [sample_table(name) for name in _checked(datasets, SAMPLE_TASKS) or SAMPLE_TASKS]
     known = catalogue()[suite]
