@@ -21,6 +21,7 @@ from tabbench.retrieval.support import Rows
 NEIGHBOURS = 8  # a row has fewer copies than this
 CLOSE = 0.2  # a copy's distance, as a share of that of the next neighbour
 AGREEMENT = 0.15  # the most that copies' targets differ, as a share of what next neighbours' do
+SURPRISE = 2  # rows with a copy, per row with a neighbour up to twice as far; chance gives at most 1
 FEWEST_SHARE = 0.02  # of the rows must have a copy
 FEWEST_ROWS = 10
 PROBE_ROWS = 512
@@ -61,6 +62,7 @@ class Copies:
         links = coo_array((np.ones(agree.sum()), (pairs.row[agree], pairs.copy[agree])), (len(table),) * 2)
         kept = np.sort(np.unique(connected_components(links, directed=False)[1], return_index=True)[1])
         radius = np.minimum(CLOSE * pairs.clearance, 1.5 * np.quantile(pairs.distance, 0.9) + 1e-6)
+        radius[pairs.row[~agree]] = 0  # copies that contradict each other answer nothing
         return cls(spread, regions, radius[kept], doubt), kept
 
     def originals(self, table: Rows, x: np.ndarray, stored: dict[int, np.ndarray]) -> np.ndarray:
@@ -84,11 +86,12 @@ class _Pairs:
     distance: np.ndarray
     clearance: np.ndarray  # per row of the table, the distance to the nearest row that is not its copy
     n_searched: int
+    n_almost: int  # rows whose nearest neighbour is up to twice too far to be a copy
 
     @classmethod
     def among(cls, table: Rows, spread: np.ndarray, parts: list[np.ndarray], most: int | None) -> Self:
         """Search for the first `most` rows of each part."""
-        found, clearance = [], np.zeros(len(table), np.float32)
+        found, clearance, n_almost = [], np.zeros(len(table), np.float32), 0
         for rows in parts:
             points = _points(table.x[rows], spread)
             distance, nearest = _nearest(points[:most], points, min(NEIGHBOURS + 1, len(rows)))
@@ -96,6 +99,7 @@ class _Pairs:
             jumps = distance[:, :-1] < CLOSE * distance[:, 1:]
             last = (jumps * np.arange(jumps.shape[1])).max(1)
             places = np.arange(len(last))
+            n_almost += int(((last == 0) & (distance[:, 1] < 2 * CLOSE * distance[:, 2])).sum())
             clearance[rows[:most]] = distance[places, last + 1] * jumps.any(1)
             is_copy = (
                 (np.arange(nearest.shape[1]) <= last[:, None]) & (nearest != places[:, None]) & (last > 0)[:, None]
@@ -103,12 +107,13 @@ class _Pairs:
             row, rank = np.nonzero(is_copy)
             found.append((rows[row], rows[nearest[row, rank]], rows[nearest[row, last[row] + 1]], distance[row, rank]))
         row, copy, other, distance = (np.concatenate(each) for each in zip(*found, strict=True))
-        return cls(row, copy, other, distance, clearance, sum(len(rows[:most]) for rows in parts))
+        return cls(row, copy, other, distance, clearance, sum(len(rows[:most]) for rows in parts), n_almost)
 
     def doubt(self, y: np.ndarray) -> float:
         """How much the pairs' targets differ, as a share of what next neighbours' do; 1 without enough evidence."""
         apart = _difference(y, self.row, self.other)
-        if len(np.unique(self.row)) < max(FEWEST_ROWS, FEWEST_SHARE * self.n_searched) or not apart.any():
+        fewest = max(FEWEST_ROWS, FEWEST_SHARE * self.n_searched, SURPRISE * self.n_almost)
+        if len(np.unique(self.row)) < fewest or not apart.any():
             return 1.0
         # One typical disagreement is added, so that a few lucky pairs do not pass for copies.
         return float((_difference(y, self.row, self.copy).sum() + apart[apart > 0].mean()) / apart.sum())
