@@ -1,6 +1,7 @@
 """Fair comparisons from ragged results: sets of entries that all ran on the same tables and folds."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from tabbench.report.entries import Case, Entry
@@ -17,13 +18,12 @@ class Block(NamedTuple):
     cells: Cells
 
 
-def shared_cells(results: Results, entries: Iterable[Entry], cases: Iterable[Case]) -> Cells:
+def shared_cells(results: Results, entries: Sequence[Entry], cases: Iterable[Case]) -> Cells:
     """The cases, and their folds, that every entry has a score on."""
-    first, *others = entries
-    cells = {case: sorted(results.folds(first, case)) for case in cases}
-    for entry in others:
+    cells = {case: sorted(results.folds(entry, case)) for entry in entries[:1] for case in cases}
+    for entry in entries:
         cells = _narrowed(results, cells, entry)
-    return {case: folds for case, folds in cells.items() if folds}
+    return cells
 
 
 def _narrowed(results: Results, cells: Cells, entry: Entry) -> Cells:
@@ -83,3 +83,8 @@ def describe_folds(cells: Cells) -> str:
 
 def describe(cells: Cells) -> str:
     return f"{counted(len(cells), 'table')}, {describe_folds(cells)}"
+
+
+def list_tables(cells: Cells) -> str:
+    suites = groupby(sorted(cells), key=lambda case: case.suite)
+    return " ".join(f"{suite}: {', '.join(case.name for case in cases)}." for suite, cases in suites)

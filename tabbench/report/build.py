@@ -11,7 +11,7 @@ from tabbench import store
 from tabbench.errors import InputError
 from tabbench.report import comparisons, inventory, paper_tables
 from tabbench.report.blocks import counted
-from tabbench.report.dot_figures import file_figures, leaderboard_figure
+from tabbench.report.dot_figures import file_figures, leaderboard_figures
 from tabbench.report.drawing import Picture, paper_style
 from tabbench.report.entries import MEASURED, REFERENCE
 from tabbench.report.output import write_report
@@ -92,7 +92,9 @@ def make_report(settings: Settings) -> str:
             [comparisons.findings(results, scales)],
             size_figure(results, scales),
         ),
-        "Rankings": chain([leaderboard], leaderboard_figure(results, leaderboard), [comparisons.head_to_head(results)]),
+        "Rankings": chain(
+            [leaderboard], leaderboard_figures(results, leaderboard), [comparisons.head_to_head(results)]
+        ),
         "Each table": chain([scores], table_figures(results)),
         "Coverage": [
             failures,

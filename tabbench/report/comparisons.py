@@ -4,8 +4,17 @@ from collections import defaultdict
 
 import numpy as np
 
-from tabbench.report.blocks import Block, Cells, blocks, count_folds, describe, describe_folds, shared_cells
-from tabbench.report.entries import LEAKY_TABLE, METRICS, REFERENCE, TITLES, Case, Entry
+from tabbench.report.blocks import (
+    Block,
+    Cells,
+    blocks,
+    count_folds,
+    describe,
+    describe_folds,
+    list_tables,
+    shared_cells,
+)
+from tabbench.report.entries import METRICS, REFERENCE, TITLES, Case, Entry
 from tabbench.report.intervals import FEWEST_TABLES, estimate, verdict
 from tabbench.report.results import Results
 from tabbench.report.scales import Scales, raw_scale
@@ -20,7 +29,7 @@ FINDINGS = [
     (("finetune", "10k"), ("finetune", "1k")),
     (("icl", "10k"), ("icl", "1k")),
 ]
-_INTERVALS = f"Without {LEAKY_TABLE}. Intervals are 95%, by bootstrap over tables, given {FEWEST_TABLES} or more."
+_INTERVALS = f"Intervals are 95%, by bootstrap over tables, given {FEWEST_TABLES} or more."
 
 
 def _raw(results: Results, entry: Entry, cells: Cells) -> np.ndarray:
@@ -58,7 +67,9 @@ def leaderboard(results: Results, scales: Scales) -> Table:
         "Leaderboard",
         "Within a part, all methods use the same tables and folds; a method that ran on far fewer tables is ranked in a"
         " later part. The win rate is the share of the other methods beaten on a table, a tie counting half. 'Against"
-        " the first' tests the paired difference in rank. Raw scores are accuracy, or R² floored at 0. " + _INTERVALS,
+        " the first' tests the paired difference in rank. Raw scores are accuracy, or R² floored at 0. "
+        + _INTERVALS
+        + results.leak_note,
     )
     for group, cases in results.groups.items():
         found = blocks(results, results.entries, cases, partners=results.entries)
@@ -69,6 +80,11 @@ def leaderboard(results: Results, scales: Scales) -> Table:
                 if cells := scale.within(block.cells):
                     part += f"; {scale.title(cells)}: {len(cells)} of them"
             table.parts[part] = _standings(results, scales, group.task, block)
+            table.notes[part] = list_tables(block.cells)
+        placed = {entry for block in ranked for entry in block.entries}
+        left = [e.label for e in results.entries if e not in placed and shared_cells(results, [e], cases)]
+        if ranked and left:
+            table.notes[part] += f" Unranked, for sharing fewer than two tables with another method: {'; '.join(left)}."
     return table
 
 
@@ -103,7 +119,7 @@ def findings(results: Results, scales: Scales) -> Table:
         "Do the paper's findings hold?",
         "The paper finds fine-tuned better than in-context, in-context better than scratch, and 10k better than 1k."
         " Each row is the mean paired difference on the tables and folds that its two methods share. A finding holds"
-        " when the interval lies above 0. " + _INTERVALS,
+        " when the interval lies above 0. " + _INTERVALS + results.leak_note,
         digits=4,
     )
     for group, cases in results.groups.items():
@@ -131,7 +147,9 @@ def head_to_head(results: Results) -> Table:
         "head_to_head",
         "Head to head",
         "Each retrieval method, and each outside estimator, against each baseline on the tables and folds that the two"
-        " share. Error is 1 - accuracy or 1 - R²; a ratio under 1 means less error than the baseline. " + _INTERVALS,
+        " share. Error is 1 - accuracy or 1 - R²; a ratio under 1 means less error than the baseline. "
+        + _INTERVALS
+        + results.leak_note,
     )
     challengers = [entry for entry in results.entries[::-1] if entry.retrieves or entry.model not in TITLES]
     for group, cases in results.groups.items():

@@ -11,7 +11,7 @@ from tabbench.report.blocks import blocks, describe_folds
 from tabbench.report.drawing import Picture, looks, short
 from tabbench.report.entries import METRICS
 from tabbench.report.results import Results
-from tabbench.report.tables import Table
+from tabbench.report.tables import Row, Table
 
 MOST_PANELS = 6
 _MEASURES = {
@@ -26,15 +26,10 @@ def _name_rows(axes: Axes, labels: list[str]) -> None:
     axes.tick_params(axis="y", length=0)
 
 
-def leaderboard_figure(results: Results, leaderboard: Table) -> Iterator[Picture]:
-    # Parts whose tables are too few for an interval say little as a picture.
-    parts = {part: rows for part, rows in leaderboard.parts.items() if not np.isnan(rows[0]["Mean rank"].low)}
-    parts = dict(list((parts or leaderboard.parts).items())[:MOST_PANELS])
-    if not parts:
-        return
+def _ranks(results: Results, parts: dict[str, list[Row]]) -> Figure:
     look = {entry.label: each for entry, each in looks(results.scores).items()}
     heights = [len(rows) + 0.2 for rows in parts.values()]
-    figure = Figure(figsize=(7, 0.2 * sum(heights) + 0.75 * len(parts)), layout="constrained")
+    figure = Figure(figsize=(7, 0.2 * sum(heights) + 0.6 * len(parts) + 0.3), layout="constrained")
     grid = figure.subplots(len(parts), squeeze=False, height_ratios=heights)[:, 0]
     for axes, (part, rows) in zip(grid, parts.items(), strict=True):
         for place, row in enumerate(rows):
@@ -46,7 +41,18 @@ def leaderboard_figure(results: Results, leaderboard: Table) -> Iterator[Picture
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set_title(part.partition(";")[0], loc="left")
     grid[-1].set_xlabel("Mean rank (1 is best)")
-    yield Picture("leaderboard", "Mean ranks", "Bars are 95% intervals, by bootstrap over tables.", figure)
+    return figure
+
+
+def leaderboard_figures(results: Results, leaderboard: Table) -> Iterator[Picture]:
+    """Each group's first part, and the later ones that have tables enough for intervals."""
+    for group in results.groups:
+        parts = [(part, rows) for part, rows in leaderboard.parts.items() if part.startswith(f"{group.title}, part ")]
+        shown = parts[:1] + [(part, rows) for part, rows in parts[1:] if not np.isnan(rows[0]["Mean rank"].low)]
+        if shown and group.usual:
+            figure = _ranks(results, dict(shown[:MOST_PANELS]))
+            caption = "Bars are 95% intervals, by bootstrap over tables."
+            yield Picture(f"ranks_{group.slug}", f"Mean ranks: {group.title.lower()}", caption, figure)
 
 
 def file_figures(results: Results) -> Iterator[Picture]:

@@ -77,12 +77,15 @@ def looks(entries: Iterable[Entry]) -> dict[Entry, dict[str, Any]]:
         if entry.searched or entry.source != PUBLISHED:
             choices = [(), *_DASHES[2:]] if entry.searched else _DASHES
             line = (0, next(dashes.setdefault((model, entry.searched), cycle(choices))))
+        minor = entry.retrieves and entry.size < 10_000
+        bold = entry.searched or (entry.retrieves and entry.source != PUBLISHED and not minor)
         found[entry] = {
             "color": colour,
             "marker": marker,
             "markerfacecolor": "white" if entry.source == PUBLISHED else colour,
             "linestyle": line,
-            "linewidth": 1.7 if entry.searched or (entry.retrieves and entry.source != PUBLISHED) else 1.0,
+            "linewidth": 1.7 if bold else 1.0,
+            "markersize": 3 if minor else 5,
         }
     return found
 
@@ -115,23 +118,23 @@ def label_ends(axes: Axes, ends: list[tuple[float, str, str]], gap: float) -> No
     places = (np.maximum.accumulate(free) + np.minimum.accumulate(free[::-1])[::-1]) / 2
     places = places.clip(0, max(1 - steps[-1], 0)) + steps
     for (_, text, colour), start, place in zip(ends, wanted, places, strict=True):
-        axes.plot([1.005, 1.06], [start, place], color=colour, linewidth=0.8, transform=axes.transAxes, clip_on=False,
-                  scalex=False, scaley=False)  # fmt: skip
+        leader = Line2D([1.005, 1.06], [start, place], color=colour, linewidth=0.8, transform=axes.transAxes)
+        axes.add_artist(leader).set_clip_on(False)
         axes.text(1.07, place, short(text), transform=axes.transAxes, va="center", fontsize=8.5)
 
 
-def panel_grid(count: int, legend: dict[str, dict[str, Any]], most_columns: int = 4) -> tuple[Figure, list[Axes]]:
+def panel_grid(count: int, legend: dict[str, dict[str, Any]]) -> tuple[Figure, list[Axes]]:
     """Panels over one legend. Placed by hand: a layout engine takes seconds on twenty panels."""
-    columns = min(count, most_columns)
+    columns = count if count < 4 else 2 if count == 4 else 3 if count < 10 else 4
     rows = -(-count // columns)
-    width = max(2.7 * columns, 6.0)
+    width = max(3.0 * columns, 7.0)
     labels = [short(label) for label in legend]
     legend_columns = max(1, min(len(labels), int(width / (0.8 + 0.068 * max(map(len, labels))))))
     below = 0.7 + 0.19 * -(-len(labels) // legend_columns)
     height = (2.5 if count > 2 else 3.2) * rows + below - 0.3
     figure = Figure(figsize=(width, height))
-    margins = {"left": 0.75 / width, "right": 1 - 0.2 / width, "top": 1 - 0.5 / height, "bottom": below / height}
-    grid = figure.add_gridspec(rows, columns, wspace=0.32, hspace=0.6, **margins)
+    margins = {"left": 0.8 / width, "right": 1 - 0.2 / width, "top": 1 - 0.5 / height, "bottom": below / height}
+    grid = figure.add_gridspec(rows, columns, wspace=0.4, hspace=0.6, **margins)
     handles = [Line2D([], [], **look) for look in legend.values()]
     figure.legend(handles, labels, loc="lower center", ncols=legend_columns, handlelength=3.5)
     return figure, [figure.add_subplot(grid[divmod(place, columns)]) for place in range(count)]

@@ -43,7 +43,8 @@ class Group(NamedTuple):
 
     @property
     def slug(self) -> str:
-        return f"{self.collection}_{self.task}" + ("" if self.usual else f"_{self.train_rows or 'all'}_rows")
+        cap = "" if self.usual else f"_{self.train_rows or 'all'}_rows"
+        return f"{self.collection}_{self.task}".removeprefix("benchmark_") + cap
 
     @property
     def cap(self) -> str:

@@ -45,7 +45,7 @@ def score_table(results: Results, scales: Scales, cases: list[Case], table: Tabl
             )
             for block in blocks(results, results.entries, [case], size=count_folds)
         }
-        if published := [entry for entry in results.published if results.folds(entry, case)]:
+        if parts and (published := [entry for entry in results.published if results.folds(entry, case)]):
             parts[f"{case.title}: published, all folds"] = published, list(range(case.n_folds))
         for part, (entries, folds) in parts.items():
             for entry in sorted(entries, key=lambda entry: -results.score(entry, case, folds)):
@@ -115,7 +115,7 @@ def table_list(results: Results, scales: Scales) -> Table:
         folded=True,
     )
     for case in results.cases:
-        row = {
+        row: Row = {
             "Table": case.title,
             "Metric": METRICS[case.task],
             "Content": "full, as published" if case.published else "partial" if case.partial else "not published",

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tabbench.report.blocks import Cells, blocks, count_folds, covering, describe, shared_cells
+from tabbench.report.blocks import Cells, blocks, count_folds, covering, describe, list_tables, shared_cells
 from tabbench.report.entries import LEAKY_TABLE, METRICS, SUITES, Case, Entry, in_order
 from tabbench.report.intervals import estimate
 from tabbench.report.published import printed_table1, published_entry
@@ -56,6 +56,7 @@ def _fill(table: Table, results: Results, cases: list[Case], scales: dict[str, S
     covered = [case for case in cases if scales[case.task].covers(case)]
     for number, block in enumerate(blocks(results, variants, covered), start=1):
         part = f"Part {number}: {describe(block.cells)}"
+        table.notes[part] = list_tables(block.cells)
         in_column = [{case: block.cells[case] for case in column.cases if case in block.cells} for column in columns]
         entries = list(block.entries)
         if beside:
@@ -81,7 +82,7 @@ def ablation_tables(results: Results, scales: Scales) -> list[Table]:
         pooled = Table("table1_pool", "Table 1 on the pool's scale", caption, digits=4, folded=True)
         tables.append(_fill(pooled, results, papers, dict.fromkeys(METRICS, scales.pool), beside=True))
     usual = [case for case in results.cases if case.group.usual]
-    if usual != papers:
+    if usual != papers and sum(entry.retrieves for entry in results.entries) > 1:
         caption = f"Mean raw score over every table, including those that the paper has no score for. {_PARTS}"
         everything = Table("ablation", "The variants on all tables", caption, digits=4, folded=bool(papers))
         tables.append(_fill(everything, results, usual, {task: raw_scale(task) for task in METRICS}, beside=False))
@@ -128,10 +129,12 @@ def headline(results: Results, scales: Scales) -> Table:
     own = {entry: cells for entry in results.entries if (cells := shared_cells(results, [entry], cases))}
     distinct = {tuple((case, tuple(folds)) for case, folds in cells.items()): cells for cells in own.values()}
     for number, cells in enumerate(sorted(distinct.values(), key=lambda c: (-len(c), -count_folds(c))), start=1):
+        part = f"Measured, part {number}: {describe(cells)}"
+        table.notes[part] = list_tables(cells)
         entries = [entry for entry in own if own[entry] == cells]
         rows = [_headline_row(results, scales.published, entry, cells) for entry in entries]
         for row in sorted(rows, key=lambda row: -row["Mean"].value):
-            table.add(f"Measured, part {number}: {describe(cells)}", row)
+            table.add(part, row)
     widest = max(distinct.values(), key=lambda cells: (len(cells), count_folds(cells)), default={})
     everywhere = {case: list(range(case.n_folds)) for case in widest}
     published = covering(results, results.published, everywhere) if widest else []

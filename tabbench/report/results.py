@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tabbench.report.entries import PUBLISHED, REFERENCE, Case, Entry, Group, display_name, in_order
+from tabbench.report.entries import LEAKY_TABLE, PUBLISHED, REFERENCE, Case, Entry, Group, display_name, in_order
 from tabbench.report.published import published_entry, published_scores
 from tabbench.report.runs import METHOD, SetAside
 from tabbench.report.selection import Search, eligible_trials
@@ -52,6 +52,10 @@ class Results:
             if not case.leaks:
                 groups[case.group].append(case)
         return {group: groups[group] for group in sorted(groups, key=lambda group: (not group.usual, group))}
+
+    @property
+    def leak_note(self) -> str:
+        return f" Without {LEAKY_TABLE}." if any(case.leaks for case in self.n_train) else ""
 
     def folds(self, entry: Entry, case: Case) -> set[int]:
         return set(self.scores.get(entry, {}).get(case, ()))

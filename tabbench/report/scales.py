@@ -65,7 +65,7 @@ class Scales:
 def _own_pool(results: Results, case: Case) -> np.ndarray:
     """The test score of every run of the paper's seven baselines, on the folds that they all have."""
     members = [entry for entry in results.entries if entry.model in PAPER_BASELINES and results.folds(entry, case)]
-    folds = shared_cells(results, members, [case]).get(case) if members else None
+    folds = shared_cells(results, members, [case]).get(case)
     if not folds:
         return np.empty(0)
     scores = [results.score(entry, case, folds) for entry in members if not entry.searched]

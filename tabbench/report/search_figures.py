@@ -12,10 +12,11 @@ from matplotlib.ticker import MaxNLocator
 from tabbench.report.blocks import Block, Cells, blocks, covering, describe, describe_folds, shared_cells
 from tabbench.report.curves import by_seconds, by_trials
 from tabbench.report.drawing import Picture, label_ends, log_x, looks, panel_grid, short
-from tabbench.report.entries import LEAKY_TABLE, METRICS, PUBLISHED, Case, Entry, Group, in_order
+from tabbench.report.entries import LEAKY_TABLE, METRICS, PUBLISHED, Case, Entry, in_order
 from tabbench.report.paper_tables import PAPER_BEST
 from tabbench.report.results import Results
 from tabbench.report.scales import Scale, Scales, raw_scale
+from tabbench.report.selection import MAX_TRIALS
 
 # Further parts hold ever fewer tables, which the panels per table show better.
 MOST_PARTS = 2
@@ -24,14 +25,18 @@ _CURVES = (
     " replacement; its ribbon spans the 10th to the 90th percentile of 100 such searches. A level is a method at its"
     " default settings. Hollow marks are published, not measured, and always use all folds."
 )
+_TIMED = (
+    "The same against the time to fit and predict. Each table gets the same budget of seconds, and a level starts at"
+    " its method's cost. Seconds are as stored, on whatever machine made each run."
+)
+_PAPER_FIGURES = {"classification": ("figure2", "Figure 2"), "regression": ("appendix_a", "Appendix A")}
 
 Looks = dict[Entry, dict[str, Any]]
 
 
 def _drawn(results: Results, entries: list[Entry], cells: Cells) -> list[Entry]:
     """`entries` less the defaults that start a curve, plus published scores for the baselines that they lack."""
-    kept = [entry for entry in entries if entry.searched or entry.retrieves or entry.method not in
-            {other.method for other in entries if other.searched and other.source == entry.source}]  # fmt: skip
+    kept = [entry for entry in entries if entry.searched or entry._replace(searched=True) not in entries]
     present = {entry.model for entry in kept if not entry.retrieves}
     searched = {entry.model for entry in kept if entry.searched}
     for entry in sorted(covering(results, results.published, cells), key=lambda entry: not entry.searched):
@@ -42,9 +47,9 @@ def _drawn(results: Results, entries: list[Entry], cells: Cells) -> list[Entry]:
 
 
 def _plot(
-    axes: Axes, results: Results, block: Block, scale: Scale, look: Looks, timed: bool = False
+    axes: Axes, results: Results, block: Block, scale: Scale, look: Looks, timed: bool = False, reach: int = 0
 ) -> list[tuple[float, str, str]]:
-    """Draw curves and levels. Returns where each line ends, for `label_ends`."""
+    """Draw curves and levels. The x axis goes at least to `reach`. Returns where each line ends, for `label_ends`."""
     ends, xs, levels = [], [], []
     for entry in block.entries:
         if entry.searched:
@@ -63,7 +68,7 @@ def _plot(
         levels.append((entry, x, y))
         ends.append((y, entry.label, look[entry]["color"]))
     xs = [x for x in xs if x > 0] or [1]
-    right = max(max(xs) * 1.15, min(xs) * 5)
+    right = max(1.15 * max(*xs, reach), 5 * min(xs))
     for entry, x, y in levels:
         if not entry.searched:
             axes.plot([x, right], [y, y], markevery=[0], **look[entry])
@@ -83,15 +88,19 @@ def _averaged(results: Results, block: Block, task: str, scale: Scale, look: Loo
         axes = figure.add_subplot(1, len(panels), place)
         ends = _plot(axes, results, Block(entries, cells), scale, look, timed)
         label_ends(axes, ends, gap=0.16 / (height - 1))
-        axes.set_title(f"{suite.replace('_', ' ').capitalize()}\n{describe(cells)}")
+        fewer = any(len(folds) < case.n_folds for case, folds in cells.items())
+        unlike = fewer and not timed and any(entry.source == PUBLISHED for entry in entries)
+        folds_note = " (published: all folds)" if unlike else ""
+        axes.set_title(f"{suite.replace('_', ' ').capitalize()}\n{describe(cells)}{folds_note}")
         axes.set_xlabel("Seconds per fold, median over tables" if timed else "Search trials, the default first")
         normalised = f"Normalised {METRICS[task]}\n({scale.title(cells)})"
         axes.set_ylabel(f"Mean {scale.name}" if scale.bounds is None else normalised)
     return figure
 
 
-def _search_blocks(results: Results, cases: list[Case]) -> Iterator[Block]:
+def _search_blocks(results: Results, scale: Scale, cases: list[Case]) -> Iterator[Block]:
     """Blocks led by the searches, on tables that our widest-run method has too; one block of levels if none."""
+    cases = list(filter(scale.covers, cases))
     by_width = sorted(results.entries, key=lambda entry: len(shared_cells(results, [entry], cases)))[::-1]
     ours = [entry for entry in by_width if entry.retrieves]
     anchored = list(shared_cells(results, (ours or by_width)[:1], cases)) or cases
@@ -103,45 +112,45 @@ def _search_blocks(results: Results, cases: list[Case]) -> Iterator[Block]:
             if entry not in entries and len(narrowed) == len(cells):
                 entries, cells = [*entries, entry], narrowed
         # Published searches are added by `_drawn`, for the models with no search of our own.
-        yield Block([entry for entry in entries if entry.source != PUBLISHED], cells)
+        if measured := [entry for entry in entries if entry.source != PUBLISHED]:
+            yield Block(measured, cells)
 
 
-def _figure_name(group: Group) -> tuple[str, str]:
-    if group.collection == "benchmark" and group.usual:
-        return ("figure2", "Figure 2") if group.task == "classification" else ("appendix_a", "Appendix A")
-    return f"search_{group.slug}", "Search"
+def _picture(results: Results, name: str, title: str, scale: Scale, block: Block, timed: bool = False) -> Picture:
+    group = next(iter(block.cells)).group
+    covered = [case for case in results.cases if case.group == group and scale.covers(case)]
+    absent = [e.label for e in results.entries if e not in block.entries and shared_cells(results, [e], covered)]
+    caption = _TIMED if timed else _CURVES
+    if group.task == "classification" and not any(case.leaks for case in block.cells):
+        caption += results.leak_note
+    if absent:
+        caption += f" Not run on all of these tables: {'; '.join(absent)}."
+    figure = _averaged(results, block, group.task, scale, looks(results.scores), timed)
+    return Picture(name, f"{title}: {group.title.lower()} ({scale.title(block.cells)})", caption, figure)
 
 
 def average_figures(results: Results, scales: Scales) -> Iterator[Picture]:
-    """Figure 2 and Appendix A, against trials and against seconds."""
-    look = looks(results.scores)
+    """Figure 2 and Appendix A in each of their versions, and their like for any other group that was searched."""
     for group, cases in results.groups.items():
-        name, title = _figure_name(group)
-        searched = any(shared_cells(results, [entry], cases) for entry in results.searches)
-        if name.startswith("search") and not searched:
+        papers = group.collection == "benchmark" and group.usual
+        if not papers and not any(shared_cells(results, [entry], cases) for entry in results.searches):
             continue
-        main = scales.main(group.task, cases)
-        for scale, suffix in [(main, ""), *([(scales.pool, "_pool")] if main is not scales.pool else [])]:
-            covered = list(filter(scale.covers, cases))
-            for number, block in enumerate(islice(_search_blocks(results, covered), 1 if suffix else None), start=1):
-                if not block.entries:
-                    continue
-                ran = [entry for entry in results.entries if shared_cells(results, [entry], covered)]
-                absent = "; ".join(entry.label for entry in ran if entry not in block.entries)
-                note = f" Without {LEAKY_TABLE}." + (f" Not run on all of these tables: {absent}." if absent else "")
-                part = f"_part{number}" if number > 1 else ""
-                heading = (
-                    f"{title}: {group.title.lower()}, {scale.title(block.cells)}{part.replace('_part', ', part ')}"
-                )
-                figure = _averaged(results, block, group.task, scale, look, timed=False)
-                yield Picture(name + suffix + part, heading, _CURVES + note, figure)
-                if not suffix and not part:
-                    caption = (
-                        "The same against time, to fit and predict. Each table gets the same budget of seconds, and a"
-                        " level starts at its method's cost. Seconds are as stored, on whatever machine made each run."
-                    )
-                    figure = _averaged(results, block, group.task, scale, look, timed=True)
-                    yield Picture(f"{name}_seconds", f"{heading}, against seconds", caption + note, figure)
+        name, title = _PAPER_FIGURES[group.task] if papers else (f"search_{group.slug}", "Search")
+        scale = scales.main(group.task, cases)
+        for number, block in enumerate(_search_blocks(results, scale, cases), start=1):
+            if number == 1:
+                yield _picture(results, name, title, scale, block)
+                yield _picture(results, f"{name}_seconds", f"{title}, against seconds", scale, block, timed=True)
+            else:
+                yield _picture(results, f"{name}_part{number}", f"{title}, part {number}", scale, block)
+        if not papers:
+            continue
+        for block in islice(_search_blocks(results, scale, [c for c in results.cases if c.group == group]), 1):
+            if any(case.leaks for case in block.cells):
+                yield _picture(results, f"{name}_with_{LEAKY_TABLE}", f"{title}, with {LEAKY_TABLE}", scale, block)
+        if scale is not scales.pool:
+            for block in islice(_search_blocks(results, scales.pool, cases), 1):
+                yield _picture(results, f"{name}_pool", f"{title}, on the pool's scale", scales.pool, block)
 
 
 def _table_block(results: Results, case: Case) -> Block | None:
@@ -160,11 +169,13 @@ def table_figures(results: Results) -> Iterator[Picture]:
             continue
         entries = in_order({entry for block in panels.values() for entry in block.entries})
         figure, grid = panel_grid(len(panels), {entry.label: look[entry] for entry in entries})
+        searches = [each for found in results.searches.values() for case in panels for each in found.get(case, [])]
+        reach = min(1 + max((search.n_random for search in searches), default=0), MAX_TRIALS)
         for axes, (case, block) in zip(grid, panels.items(), strict=True):
-            _plot(axes, results, block, raw_scale(case.task), look)
+            _plot(axes, results, block, raw_scale(case.task), look, reach=reach)
             leak = ", leaks its label" if case.leaks else ""
             axes.set_title(f"{short(case.name, 34)}\n{describe_folds(block.cells)}{leak}", fontsize=8.5)
             axes.yaxis.set_major_locator(MaxNLocator(4))
             axes.set(xlabel="Search trials", ylabel=f"Test {METRICS[case.task]}")
         title = f"Appendix B: {suite.replace('_', ' ')}"
-        yield Picture(f"appendix_b_{suite}", title, f"Raw scores, R² floored at 0. {_CURVES}", figure)
+        yield Picture(f"appendix_b_{suite}", title, f"Raw test scores, with R² floored at 0. {_CURVES}", figure)

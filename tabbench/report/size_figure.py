@@ -66,7 +66,7 @@ def _average_panels(results: Results, scales: Scales) -> Iterator[_Panel]:
                 for entry in block.entries
             }
             if len(block.cells) > 1 and (lines := _fixed_rows_lines(points)):
-                measure = f"Mean {scale.name}" if scale.bounds is None else f"Normalised ({scale.name})"
+                measure = f"Mean {scale.name}" if scale.bounds is None else f"Normalised\n({scale.name})"
                 panels.append(_Panel(f"{group.title}\n{describe(block.cells)}", measure, lines))
         yield from sorted(panels, key=lambda panel: -len(panel.lines))[:1]
 
@@ -123,12 +123,12 @@ def size_figure(results: Results, scales: Scales) -> Iterator[Picture]:
         sibling = [each for each in families if each[2] == model].index(family)
         look = {"color": colour, "marker": [marker, "x", "+", "*"][sibling % 4]}
         if not line.fixed_rows:
-            return f"{label}, all rows", look
+            return f"{label}, every training row", look
         hollow = {"linestyle": "--", "linewidth": 1.1, "markerfacecolor": "white"}
-        return f"{label}, rows fixed", look | hollow | ({} if line.entry.retrieves else {"marker": ""})
+        return f"{label}, training rows fixed", look | hollow | ({} if line.entry.retrieves else {"marker": ""})
 
     legend = dict(sorted(dict(legend_entry(line) for panel in panels for line in panel.lines).items()))
-    figure, grid = panel_grid(len(panels), legend, most_columns=3 if len(panels) in (5, 6) else 4)
+    figure, grid = panel_grid(len(panels), legend)
     for axes, panel in zip(grid, panels, strict=True):
         for line in panel.lines:
             axes.plot(*zip(*line.points, strict=True), **legend_entry(line)[1])

@@ -54,6 +54,7 @@ class Table:
     title: str
     caption: str
     parts: dict[str, list[Row]] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)  # small print under a part
     digits: int = 3
     folded: bool = False  # closed on the page until it is clicked
 
@@ -122,6 +123,7 @@ class Table:
         lines = [f"# {markdown_text(self.title)}", "", markdown_text(self.caption)]
         for part, rows in self.cells().items():
             lines += (["", f"## {markdown_text(part)}"] if part else []) + ["", *head, *map(line, rows)]
+            lines += ["", markdown_text(self.notes[part])] if part in self.notes else []
         return "\n".join(lines) + "\n"
 
     def latex(self) -> str:
