@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -18,12 +18,11 @@ BLANKS = frozenset(
     ["", "-", "--", "\u2013", "\u2014", ".", "?", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "\\n"]
     + [f"#{error}" for error in ("n/a", "div/0!", "value!", "ref!", "num!", "name?", "null!")]
 )
-# A column of text counts as numbers, or as dates, when at least this share of its filled cells are.
 MOSTLY = 0.9
 
 ZERO_PADDED = re.compile(r"0\d+")
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf(?:inity)?)")
-_CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+_CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -38,7 +37,7 @@ def label(cell: Any) -> str:
     if isinstance(cell, float | np.floating | Decimal):
         if not math.isfinite(cell):
             return ""
-        return str(int(cell)) if cell == int(cell) and abs(cell) < 1e20 else str(cell)
+        return str(int(cell)) if cell == int(cell) and abs(float(cell)) < 1e20 else str(cell)
     return "" if pd.isna(cell) is True else str(cell)
 
 
@@ -60,8 +59,15 @@ def number(text: str) -> float:
     if _NUMBER.fullmatch(text):
         return float(text)
     if clock := _CLOCK.fullmatch(text):
-        return sum(float(part or 0) * unit for part, unit in zip(clock.groups(), (86_400, 3_600, 60, 1), strict=True))
+        days, hours, minutes, seconds = (float(part or 0) for part in clock.groups()[:4])
+        hours = hours % 12 + 12 * (clock[5] == "pm") if clock[5] else hours
+        return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
     return _TRUTHS.get(text, math.nan)
+
+
+def mostly(counts: Mapping[str, int], chosen: Collection[str]) -> bool:
+    """Whether the chosen labels are nearly all the cells, or nearly all the labels: one placeholder can fill many."""
+    return len(chosen) >= MOSTLY * len(counts) or sum(counts[text] for text in chosen) >= MOSTLY * sum(counts.values())
 
 
 def loose(text: str) -> str:

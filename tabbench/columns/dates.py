@@ -32,14 +32,16 @@ def looks_like_date(text: str) -> bool:
 
 def date_order(texts: Sequence[str]) -> str | None:
     """The order, "dmy" or "mdy", if a number above 12 shows it, else None."""
-    parts = pd.Series(texts, dtype=str).str.extract(_YEAR_LAST)[[0, 1]].astype(float)
+    dates = pd.Series(texts, dtype=str)
+    parts = dates[dates.str.match(_YEAR_LAST)].str.extract(_YEAR_LAST)[[0, 1]].astype(float)
     day_first, month_first = (parts > 12).any()
     return None if day_first == month_first else "dmy" if day_first else "mdy"
 
 
 def parse_dates(texts: Sequence[str], order: str | None, name: str) -> np.ndarray:
     """UTC instants, with NaT for whatever is not a date. Text with no time zone is read as UTC."""
-    dates = pd.Series([text if looks_like_date(text) else "" for text in texts], dtype=str)
+    dates = pd.Series(texts, dtype=str)
+    dates = dates.where(dates.str.fullmatch(_DATE.pattern, case=False), "")
     year_last = dates.str.match(_YEAR_LAST)
     if year_last.any():
         order = order or date_order(dates[year_last])
@@ -52,6 +54,8 @@ def parse_dates(texts: Sequence[str], order: str | None, name: str) -> np.ndarra
         # Two-digit years turn at 69, as in POSIX.
         iso = iso.str.replace(r"^((?:69|[7-9]\d)-)", r"19\1", regex=True).str.replace(r"^(\d\d-)", r"20\1", regex=True)
         dates[year_last] = iso
+    # One cell with nanoseconds would put the year 9999 out of range for all of them.
+    dates = dates.str.replace(r"(\.\d{6})\d+", r"\1", regex=True)
     moments = instants(pd.to_datetime(dates, format="ISO8601", errors="coerce", utc=True))
     # The slow parser gets only what the quick one left: month names, and AM or PM.
     worded = np.isnat(moments) & dates.str.contains("[A-Za-z]{2}").to_numpy(bool)

@@ -4,6 +4,7 @@ import logging
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -11,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from tabbench.columns.cells import BLANKS, MOSTLY, ZERO_PADDED, distinct_labels, label, loose, number
+from tabbench.columns.cells import BLANKS, MOSTLY, ZERO_PADDED, distinct_labels, label, loose, mostly, number
 from tabbench.columns.dates import date_order, date_parts, instants, looks_like_date, parse_dates
 from tabbench.errors import InputError
 
@@ -128,22 +129,20 @@ def _common_words(counts: Counter[str]) -> list[str]:
     return sorted(common, key=lambda word: (abs(rows[word] - n_rows / 2), word))[:MAX_WORDS]
 
 
-def _value_order(text: str) -> tuple[float, str]:
-    value = number(text)
-    return math.inf if math.isnan(value) else value, text
+def in_value_order(texts: Iterable[str]) -> list[str]:
+    """Numbers by their size, so "2" before "10", and then other text."""
+    return sorted(texts, key=lambda text: (math.inf if math.isnan(value := number(text)) else value, text))
 
 
 def _rule_for_typed_text(counts: Counter[str]) -> Numbers | Dates | None:
     """The rule for numbers or dates that arrived as text, or None for other text."""
     filled = {text: count for text, count in counts.items() if text.lower() not in BLANKS}
-    enough = MOSTLY * sum(filled.values())
     numbers = [text for text in filled if not math.isnan(number(text))]
-    if numbers and not any(map(ZERO_PADDED.fullmatch, numbers)):
-        mostly = len(numbers) > FEW_LABELS and sum(filled[text] for text in numbers) >= enough
-        if mostly or len(numbers) == len(filled):
-            return Numbers(from_text=True)
+    numeric = len(numbers) == len(filled) or (len(numbers) > FEW_LABELS and mostly(filled, numbers))
+    if numbers and numeric and not any(map(ZERO_PADDED.fullmatch, numbers)):
+        return Numbers(from_text=True)
     dates = [text for text in filled if looks_like_date(text)]
-    if dates and sum(filled[text] for text in dates) >= enough:
+    if dates and mostly(filled, dates):
         order = date_order(dates)
         # Codes such as 40-47-84 only look like dates.
         real = ~np.isnat(parse_dates(dates, order or "dmy", "")) | ~np.isnat(parse_dates(dates, order or "mdy", ""))
@@ -171,6 +170,7 @@ def choose_rule(column: pd.Series) -> Rule:
         return rule
     n_once = sum(count == 1 for count in counts.values())
     if n_once > max(FEW_LABELS, UNIQUE_SHARE * counts.total()):
-        return Words(_common_words(counts))
+        # Zero-padded numbers that never repeat are useless as codes, but their size can still tell something.
+        return Numbers(from_text=True) if all(map(str.isdecimal, counts)) else Words(_common_words(counts))
     kept = [text for text, count in counts.items() if count > 1 or len(counts) <= MANY_LABELS]
-    return Categories(sorted(kept, key=_value_order))
+    return Categories(in_value_order(kept))

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tabbench.columns.cells import BLANKS, MOSTLY, ZERO_PADDED, label, number
+from tabbench.columns.cells import BLANKS, ZERO_PADDED, label, mostly, number
 from tabbench.columns.rules import FEW_LABELS
 from tabbench.data.reader import TEXT
 from tabbench.errors import InputError
@@ -28,9 +28,9 @@ _NOT_DECIMAL = {"point": "[,' ]", "comma": "[.' ]"}
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    """The cells' labels, with an empty one for a missing cell."""
+    """The labels of a column that the reader returned, with an empty one for a missing cell."""
     if isinstance(column.dtype, pd.StringDtype):
-        return column.astype(TEXT).fillna("").str.strip()
+        return column.astype(TEXT).fillna("")
     return pd.Series([label(cell) for cell in column.astype(object)], index=column.index, dtype=TEXT)
 
 
@@ -48,7 +48,7 @@ class Amounts:
     def __init__(self, column: pd.Series) -> None:
         self.text = as_text(column)
         texts = pa.chunked_array(pa.array(self.text)).combine_chunks().cast(pa.large_string())
-        self.filled = ~pc.is_in(pc.utf8_lower(texts), pa.array(BLANKS)).to_numpy(zero_copy_only=False)
+        self.filled = ~pc.is_in(pc.ascii_lower(texts), pa.array(BLANKS)).to_numpy(zero_copy_only=False)
         self.padded = _matches(texts, f"^{ZERO_PADDED.pattern}$").any()
         self.unit = ""
         self.other_units: list[str] = []
@@ -103,20 +103,24 @@ class Amounts:
 
     def are_numbers(self, name: str) -> bool:
         """The encoder's rule for numbers stored as text, extended to these spellings."""
-        enough = MOSTLY * self.filled.sum()
         if self.padded or not self.readable.any():
             return False
         if self.readable.sum() == self.filled.sum():
             return True
         if self.text[self.shaped].nunique() <= FEW_LABELS or len(self.other_units) > MAX_UNITS:
             return False
-        if self.readable.sum() < enough <= self.shaped.sum():
+        if self.covers(self.readable):
+            return True
+        if self.covers(self.shaped):
             first, second = self.text[self.readable].iloc[0], self.text[self.shaped & ~self.readable].iloc[0]
             raise InputError(
                 f"Column {name!r} mixes units, as in {first!r} and {second!r}. "
                 "Convert them to one unit, or list the column under categorical=."
             )
-        return self.readable.sum() >= enough
+        return False
+
+    def covers(self, rows: np.ndarray) -> bool:
+        return mostly(self.text[self.filled].value_counts().to_dict(), self.text[rows].unique().tolist())
 
     def marks(self) -> set[str]:
         """The decimal marks that some cell can only be read with."""

@@ -42,7 +42,8 @@ def find_header(head: list[list[str]], header_row: int | None) -> int:
 def tidy(cells: pd.DataFrame, names: list[str], trusted: bool) -> pd.DataFrame:
     """Names the columns and leaves out what is not data. `trusted` says that the user chose the header row."""
     width = max(len(names), cells.shape[1])
-    names = [" ".join(name.split()) for name in names] + [""] * (width - len(names))
+    # A file that has been through pandas twice spells its blank name out.
+    names = [" ".join(name.split()) if name != "Unnamed: 0" else "" for name in names] + [""] * (width - len(names))
     cells = cells.reindex(columns=range(width), fill_value="").set_axis(range(1, len(cells) + 1))
     filled = (cells != "").to_numpy(bool)
     used = [place for place in range(width) if names[place] or filled[:, place].any()]
@@ -61,7 +62,7 @@ def tidy(cells: pd.DataFrame, names: list[str], trusted: bool) -> pd.DataFrame:
     _check_header(cells, names, trusted)
     cells = cells.set_axis([name or f"column {place + 1}" for place, name in zip(used, names, strict=True)], axis=1)
     cells = _without_totals(cells)
-    if len(names) > 1 and not names[0] and cells.iloc[:, 0].is_unique and _figures(cells.iloc[:HEAD_ROWS, 0]).all():
+    if len(names) > 1 and not names[0] and all(label(cell).isdecimal() for cell in cells.iloc[:HEAD_ROWS, 0]):
         # In a file sorted by its target, the row numbers would give the answer away.
         logger.info("Leaving out the first column, which has no name and numbers the rows.")
         cells = cells.iloc[:, 1:]
@@ -88,9 +89,16 @@ def _check_header(cells: pd.DataFrame, names: list[str], trusted: bool) -> None:
             f"The row taken for the header looks like data: {names[:5]}. "
             "Add a row of column names, or give its number with header_row=."
         )
-    first = [label(cell) for cell in cells.iloc[0, numeric]]
-    words = [text for text in first if text.lower() not in BLANKS]
-    if len(words) > int(trusted) and not any(map(_FIGURE.match, words)):
+    first = {place: label(cells.iloc[0, place]) for place in numeric}
+    if any(map(_FIGURE.match, first.values())):
+        return
+    # A word that comes again further down is a placeholder, and no name or unit.
+    words = [
+        text
+        for place, text in first.items()
+        if text.lower() not in BLANKS and (cells.iloc[:, place] == text).sum() == 1
+    ]
+    if len(words) > int(trusted):
         raise InputError(
             f"The row below the header has {words[:5]} above columns of numbers. Delete it if it holds units; "
             "otherwise give the number of the row of names with header_row=."
@@ -99,7 +107,9 @@ def _check_header(cells: pd.DataFrame, names: list[str], trusted: bool) -> None:
 
 def _without_totals(cells: pd.DataFrame) -> pd.DataFrame:
     """Drops a last row that is labelled as a total, or whose numbers are all their columns' sums."""
-    last = {place: text for place, text in enumerate(map(label, cells.iloc[-1])) if text}
+    last = {place: text for place, text in enumerate(map(label, cells.iloc[-1])) if text.lower() not in BLANKS}
+    if not last:
+        return cells
     first_place, first_text = next(iter(last.items()))
     labelled = bool(_TOTAL.fullmatch(first_text)) and (cells.iloc[:, first_place] == first_text).sum() == 1
     figures = {place: text for place, text in last.items() if _FIGURE.fullmatch(text)}
@@ -119,4 +129,4 @@ def _is_sum(column: pd.Series) -> bool:
     if not (values[:-1] < values[-1]).any() or (values[:-1] >= values[-1]).any():  # most rows are ruled out here
         return False
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    return np.count_nonzero(np.nan_to_num(values[:-1])) > 1 and bool(np.isclose(np.nansum(values[:-1]), values[-1]))
+    return bool(np.isclose(np.nansum(values[:-1]), values[-1]))

@@ -88,6 +88,9 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         raise InputError("This is not a readable Parquet file. Save it again.") from error
     check_size(*frame.shape)
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
+    for place, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.StringDtype):
+            frame.isetitem(place, frame.iloc[:, place].str.strip())
     return frame.rename(columns=label).set_axis(range(1, len(frame) + 1))
 
 
@@ -182,7 +185,7 @@ def _parse_rows(body: str, separator: str, width: int) -> pd.DataFrame:
     check_size(table.num_rows, width)
     cells = table.to_pandas(types_mapper={pa.string(): TEXT}.get).set_axis(range(width), axis=1)
     # Arrow lets a stray quote swallow the rows after it.
-    if '"' in body and any(column.str.contains("\n", regex=False).any() for _, column in cells.items()):
+    if '"' in body and table.num_rows < body.count("\n") + (not body.endswith("\n")):
         strict = csv.reader(io.StringIO(body), delimiter=separator, strict=True)
         n_whole = 0
         try:

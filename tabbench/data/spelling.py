@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from tabbench.columns.cells import BLANKS, MOSTLY, distinct_labels, number
+from tabbench.columns.cells import BLANKS, distinct_labels, mostly, number
 from tabbench.columns.dates import DATE_ORDERS, UnknownDateOrder, date_order, parse_dates
 from tabbench.columns.rules import Dates, choose_rule
 from tabbench.data.amounts import DECIMAL_MARKS, Amounts, as_text, only
@@ -14,6 +14,7 @@ from tabbench.data.reader import ReadOptions
 from tabbench.errors import InputError, unknown
 
 SAMPLE_CELLS = 500
+MAX_PLACEHOLDERS = 20
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ class Spelling:
     decimal: str | None = None
     date_order: str | None = None
     units: dict[str, str] = field(default_factory=dict)
+    placeholders: dict[str, list[str]] = field(default_factory=dict)  # words such as "unknown" among numbers
 
 
 def as_category(column: pd.Series) -> pd.Series:
@@ -38,27 +40,31 @@ def _likely_kind(column: pd.Series) -> str:
     text = as_text(column)
     filled = text[text != ""]
     sample = filled.iloc[:: max(1, len(filled) // SAMPLE_CELLS)]
-    words = [cell for cell in sample if cell.lower() not in BLANKS]
+    words = {cell for cell in sample if cell.lower() not in BLANKS}
     if not words:
         return "number"
     if isinstance(choose_rule(sample), Dates):
         return "date"
-    with_digits = sum(any(map(str.isdigit, cell)) or not np.isnan(number(cell)) for cell in words)
-    return "number" if with_digits >= len(words) / 2 else "text"
+    with_digits = [word for word in words if any(map(str.isdigit, word)) or not np.isnan(number(word))]
+    return "number" if len(with_digits) >= len(words) / 2 else "text"
 
 
-def _check_unread(name: str, text: pd.Series, unread: np.ndarray, kind: str) -> None:
-    filled = ~text.str.lower().isin(BLANKS).to_numpy(bool) if unread.any() else unread
-    stray = text[unread & filled]
-    if filled.sum() - len(stray) < MOSTLY * filled.sum():
+def _stray_words(name: str, text: pd.Series, unread: np.ndarray, kind: str, expected: list[str]) -> list[str]:
+    """The commonest cells that could not be read and so count as missing. Too many unexpected ones are an error."""
+    stray = text[unread]
+    stray = stray[~stray.str.lower().isin(BLANKS) & ~stray.isin(expected)]
+    if stray.empty:
+        return []
+    counts = text[~unread].value_counts().to_dict()
+    if not mostly(counts | stray.value_counts().to_dict(), counts):
         raise InputError(
-            f"Column {name!r} should hold {kind}, and {len(stray):,} cells do not, such as {stray.iloc[0]!r} in row "
+            f"Column {name!r} should hold {kind}, and {len(stray):,} cell(s) do not, such as {stray.iloc[0]!r} in row "
             f"{stray.index[0]} below the header. Correct them, or check decimal= and date_order=."
         )
-    if len(stray):
-        logger.warning(
-            "Column %r holds %s; %d other cells count as missing, such as %r.", name, kind, len(stray), stray.iloc[0]
-        )
+    logger.warning(
+        "Column %r holds %s; %d other cell(s) count as missing, such as %r.", name, kind, len(stray), stray.iloc[0]
+    )
+    return stray.value_counts().index[:MAX_PLACEHOLDERS].tolist()
 
 
 def interpret(
@@ -101,18 +107,23 @@ def interpret(
         options.date_order or (only(orders.values()) if any(orders.values()) else trained.date_order),
         {name: each.unit for name, each in amounts.items() if each.unit},
     )
+
+    def note_unread(name: str, text: pd.Series, unread: np.ndarray, kind: str) -> None:
+        if words := _stray_words(name, text, unread, kind, trained.placeholders.get(name, [])):
+            spelling.placeholders[name] = words
+
     # Spreadsheets separate by semicolons just where the comma is the decimal mark.
     plain_point = cells.attrs.get("separator") != ";" and "comma" not in marks
     for name, each in amounts.items():
         values = each.resolve(name, options.decimal, spelling.decimal, plain_point)
-        _check_unread(name, each.text, np.isnan(values), "numbers")
+        note_unread(name, each.text, np.isnan(values), "numbers")
         columns[name] = pd.Series(values, index=cells.index)
     for name, text in dates.items():
         places, texts = pd.factorize(text)
         try:
-            moments = parse_dates(texts.tolist(), options.date_order or orders[name] or spelling.date_order, name)
+            moments = parse_dates(texts, options.date_order or orders[name] or spelling.date_order, name)
         except UnknownDateOrder as error:
             raise InputError(f"{str(error).rstrip('.')}, or give date_order=dmy or date_order=mdy.") from error
-        _check_unread(name, text, np.isnat(moments)[places], "dates")
+        note_unread(name, text, np.isnat(moments)[places], "dates")
         columns[name] = pd.Series(moments[places], index=cells.index)
     return pd.DataFrame(columns, index=cells.index), spelling

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tabbench.columns import encode_classes, encode_values
-from tabbench.columns.cells import label
-from tabbench.columns.rules import choose_rule
+from tabbench.columns.cells import distinct_labels, label
+from tabbench.columns.rules import in_value_order
 
 TASKS = ("classification", "regression")
 FILE_SUITE = "file"
@@ -62,10 +62,10 @@ def benchmark_table(source: TableSource, task: str, frame: pd.DataFrame, publish
         if column.dtype.kind in "iuf":
             columns[name] = column.to_numpy(np.float64, na_value=np.nan)
         else:
-            categories = column.astype("category").cat.as_unordered()
-            codes = choose_rule(categories).read(categories, str(name))[:, 0]
-            codes = np.nan_to_num(codes, nan=-1).astype(int)
-            columns[name] = pd.Categorical.from_codes(codes, np.arange(codes.max() + 1))
+            places, texts = distinct_labels(column)
+            labels = in_value_order({texts[place] for place in np.unique(places)} - {""})
+            codes = pd.Index(labels).get_indexer(texts)[places]
+            columns[name] = pd.Categorical.from_codes(codes, np.arange(len(labels)))
     target = frame.iloc[:, -1]
     values = encode_classes(target)[1].astype(np.int64) if task == "classification" else encode_values(target)
     return Table(source.suite, source.name, task, pd.DataFrame(columns), pd.Series(values, name="target"), published)

@@ -20,7 +20,7 @@ from tabbench.data.table import FILE_SUITE, TASKS, Table, TableSource
 from tabbench.errors import InputError, unknown
 
 MAX_INFERRED_CLASSES = 20
-_MISSING_LABELS = BLANKS - {"none", "-"}  # those two are common names of a class
+_WHOLE = r"[-+]?(?:0|[1-9]\d{0,14})(?:[.,]00?)?"
 _HEADINGS = {"number": "Numbers", "date": "Dates", "text": "Text"}
 _LISTED_NAMES = 12
 
@@ -151,11 +151,15 @@ def _labels(column: pd.Series, literal: bool) -> pd.Series:
     """The classes as the file writes them; whole numbers become integers, so that 1 and 1.0 are one class."""
     text = as_text(column)
     if not literal:
-        text = text.mask(text.str.lower().isin(_MISSING_LABELS), "")
+        blank = text.str.lower().isin(BLANKS)
+        # "None" and "-" are common names of a class, but not beside numbers.
+        if not text[~blank].str.fullmatch(_WHOLE).all():
+            blank &= ~text.str.lower().isin(["none", "-"])
+        text = text.mask(blank, "")
     classes, codes = encode_classes(text.to_numpy(object))
     if literal:
         return pd.Series(classes[codes])
-    if all(pd.Series(classes, dtype=str).str.fullmatch(r"-?(?:0|[1-9]\d{0,14})(?:[.,]00?)?")):
+    if all(pd.Series(classes, dtype=str).str.fullmatch(_WHOLE)):
         return pd.Series(np.array([number(each.replace(",", ".")) for each in classes], dtype=np.int64)[codes])
     seen: dict[str, str] = {}
     for each in classes:

@@ -40,6 +40,10 @@ def test_the_sample_has_one_learnable_table_of_each_kind():
     assert sum(path.stat().st_size for path in SAMPLE_FOLDER.iterdir()) < 3_000_000
 
 
+def test_a_tables_hash_is_stable_because_stored_runs_are_found_by_it():
+    assert find_tables("sample", ["adult"])[0].load().content_hash == "114db3ffb759db34"
+
+
 @pytest.fixture
 def abalone(tmp_path):
     """A mirror that holds one table, in the published shape."""

@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from tabbench.columns import MAX_COLUMNS
+from tabbench.columns import MAX_COLUMNS, ColumnEncoder
+from tabbench.data.reader import ReadOptions
+from tabbench.data.user_file import query_features
 from tabbench.errors import InputError
 
 CLEAN = """city,zip,joined,price,paid,y
@@ -56,7 +58,8 @@ def assert_clean(table):
         CLEAN.replace("1234.5", '"$1,234.50"').replace("-0.25", "($0.25)"),
         CLEAN.replace("2024-01-31", "1/31/24").replace("2024-02-01", "2/1/24"),
         CLEAN.replace("ü", "u\u0308").replace(", IT", ",\u00a0IT"),
-        CLEAN + "Total,,,1234.25,,\n",
+        CLEAN + "Total,,,1234.25,,n/a\n",
+        "".join(f"{row or 'Unnamed: 0'},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
         "".join(f"{row or ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
     ],
 )
@@ -145,6 +148,7 @@ def test_other_columns_settle_a_doubt(load_file):
         ("x,z,y\nkg,cm,\n1,2,a\n3,4,b\n", "units"),
         ("x,y\n1,a\n2,\n3,NA\n4,b\n", "'y'.* 2 of 4 rows"),
         ("x,y\n1,0.5\n2,\n3,inf\n4,1.5\n5,2.5\n", "'y'.* 2 of 5 rows"),
+        ("x,y\n1,0\n2,1\n3,None\n4,-\n", "'y'.* 2 of 4 rows"),
         ("x,y\n1,Yes\n2,yes\n3,no\n", "'Yes' and 'yes'"),
         ("x,y\n" + "".join(f"{n},{n}.5\n" for n in range(30)) + "1,high\n", "'high'"),
         ("x," * MAX_COLUMNS + "y\n", "limit"),
@@ -197,6 +201,21 @@ def test_the_hash_follows_the_content_and_not_its_spelling(load_file):
     assert load_file(CLEAN).content_hash == load_file(GERMAN).content_hash
     changes = [("0.25", "0.26"), ("Rome", "Roma"), ("yes", "no"), ("01-31", "01-30"), ("price", "cost")]
     assert len({load_file(CLEAN.replace(*change)).content_hash for change in [("", ""), *changes]}) == 6
+
+
+def test_a_frequent_placeholder_leaves_a_column_of_numbers(load_file, caplog):
+    table = load_file("x,y\n" + "".join(f"unknown,a\n{n}.5,b\n" for n in range(30)))
+    assert_array_equal(table.features["x"][:2], [np.nan, 0.5])
+    assert "30 other cell(s) count as missing, such as 'unknown'" in caplog.text
+    encoder = ColumnEncoder().fit(table.features)
+    assert query_features(pd.DataFrame({"x": ["unknown"]}), ReadOptions(), encoder)["x"].isna().all()
+    with pytest.raises(InputError, match=r"'x' should hold numbers.*'other'"):
+        query_features(pd.DataFrame({"x": ["other"]}), ReadOptions(), encoder)
+
+
+def test_open_ended_dates_beside_nanoseconds(load_file):
+    dates = load_file("x,y\n9999-12-31,a\n2024-01-01 10:00:00.123456789,b\n").features["x"]
+    assert dates.dt.year.tolist() == [9999, 2024]
 
 
 def test_a_total_with_no_label_is_left_out(load_file):
