@@ -1,0 +1,7 @@
+# The pretrained backbone, fine-tuned on the table.
+_target_: {classification: tabbench.RetrievalClassifier, regression: tabbench.RetrievalRegressor}
+version: 1
+mode: finetune
+backbone: ${backbone.name}
+retrieval: ${retrieval.size}
+checkpoint: ${checkpoint}

@@ -1,0 +1,1 @@
+name: numerical_classification
