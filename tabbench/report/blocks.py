@@ -36,6 +36,11 @@ def count_folds(cells: Cells) -> int:
     return sum(map(len, cells.values()))
 
 
+def count_short(cells: Cells) -> int:
+    """How many cases have fewer folds than the protocol's."""
+    return sum(len(folds) < case.n_folds for case, folds in cells.items())
+
+
 def covering(results: Results, entries: Iterable[Entry], cells: Cells) -> list[Entry]:
     return [entry for entry in entries if _narrowed(results, cells, entry) == cells]
 
@@ -73,12 +78,12 @@ def counted(count: int, noun: str) -> str:
 
 
 def describe_folds(cells: Cells) -> str:
-    short = [folds for case, folds in cells.items() if len(folds) < case.n_folds]
+    short = count_short(cells)
     if not short:
         return "all folds"
     if len(cells) == 1:
-        return f"{len(short[0])} of {next(iter(cells)).n_folds} folds"
-    return "fold 0 only" if all(folds == [0] for folds in cells.values()) else f"fewer folds on {len(short)}"
+        return f"{count_folds(cells)} of {next(iter(cells)).n_folds} folds"
+    return "fold 0 only" if all(folds == [0] for folds in cells.values()) else f"fewer folds on {short}"
 
 
 def describe(cells: Cells) -> str:

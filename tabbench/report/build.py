@@ -68,6 +68,9 @@ def _summary(results: Results) -> str:
     runs = " and ".join(counted(counts[source], noun) for source, noun in nouns.items() if source in counts)
     tables = counted(len({case.key for case in results.cases}), "table")
     text = f"{runs}: {counted(len(results.methods), 'method')} on {tables}."
+    unnamed = {entry.backbone for entry in results.entries if entry.retrieves and entry.backbone not in entry.label}
+    if len(unnamed) == 1:
+        text += f" Retrieval methods use the {unnamed.pop()} backbone unless their names say otherwise."
     return text + (" Reference runs are the ones that this project measured and ships." if REFERENCE in counts else "")
 
 
@@ -83,10 +86,11 @@ def make_report(settings: Settings) -> str:
 
     your_scores, scores = inventory.score_tables(results, scales)
     headline, leaderboard = paper_tables.headline(results, scales), comparisons.leaderboard(results, scales)
+    regression = paper_tables.regression_headline(results, scales)
     failures = inventory.failures(results)
     sections: dict[str, Iterable[Table | Picture]] = {
         "Your files": chain([your_scores], file_figures(results)),
-        "Main results": chain([headline], average_figures(results, scales)),
+        "Main results": chain(average_figures(results, scales), [headline, regression]),
         "Variants": chain(
             paper_tables.ablation_tables(results, scales),
             [comparisons.findings(results, scales)],
@@ -106,6 +110,8 @@ def make_report(settings: Settings) -> str:
     summary, cautions = _summary(results), inventory.cautions(results, scales)
     with paper_style():
         page = write_report(output_dir, summary, cautions, sections)
-    gist = [table.plain() for table in (your_scores, headline, leaderboard, scores, failures) if table.parts][:1]
+    gist = [
+        table.plain() for table in (your_scores, headline, regression, leaderboard, scores, failures) if table.parts
+    ][:1]
     closing = f"Wrote {page}, with its tables and figures as files beside it."
     return "\n\n".join([*gist, "\n".join([summary, *cautions, closing])])

@@ -56,6 +56,7 @@ class Picture(NamedTuple):
     title: str
     caption: str
     figure: Figure
+    folded: bool = False  # closed on the page until it is clicked
 
 
 @contextmanager

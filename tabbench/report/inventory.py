@@ -1,10 +1,10 @@
 """What the report rests on: every table's scores, and what is partial, missing, failed or set aside."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
-from tabbench.report.blocks import blocks, count_folds, describe_folds
+from tabbench.report.blocks import blocks, count_folds, count_short, describe_folds
 from tabbench.report.entries import LEAKY_TABLE, METRICS, PUBLISHED, Case, Entry
 from tabbench.report.results import Results
 from tabbench.report.runs import METHOD
@@ -34,19 +34,17 @@ def _score_row(results: Results, scales: Scales, entry: Entry, case: Case, folds
 
 def score_table(results: Results, scales: Scales, cases: list[Case], table: Table) -> Table:
     """Fill `table` with a part for each case and set of folds, best first."""
+    uses = Counter(case.title for case in cases)
     for case in cases:
-        title = f"{case.title}: {results.n_train[case]:,} training rows"
-        if not scales.pool.trusted([case]):
-            title += f" ({scales.pool.title([case])})"
-        parts = {
-            f"{title}, {describe_folds(block.cells)} ({', '.join(map(str, block.cells[case]))})": (
-                block.entries,
-                block.cells[case],
-            )
-            for block in blocks(results, results.entries, [case], size=count_folds)
-        }
+        name = case.title + (f", content {case.table_hash[:8]}" if uses[case.title] > 1 else "")
+        doubt = "" if scales.pool.trusted([case]) else f"; {scales.pool.title([case])}"
+        parts = {}
+        for entries, cells in blocks(results, results.entries, [case], size=count_folds):
+            numbers = f" ({', '.join(map(str, cells[case]))})" if count_short(cells) else ""
+            size = f"{results.n_train[case]:,} training rows, {describe_folds(cells)}{numbers}"
+            parts[f"{name}: {size}{doubt}"] = entries, cells[case]
         if parts and (published := [entry for entry in results.published if results.folds(entry, case)]):
-            parts[f"{case.title}: published, all folds"] = published, list(range(case.n_folds))
+            parts[f"{name}: published, all folds"] = published, list(range(case.n_folds))
         for part, (entries, folds) in parts.items():
             for entry in sorted(entries, key=lambda entry: -results.score(entry, case, folds)):
                 table.add(part, _score_row(results, scales, entry, case, folds))

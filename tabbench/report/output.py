@@ -22,7 +22,7 @@ class _Image(NamedTuple):
     caption: str
     png: str
     width: int
-    folded: bool = False
+    folded: bool
 
 
 def _write_text(path: Path, text: str) -> None:
@@ -47,7 +47,7 @@ def _save_picture(picture: Picture, folder: Path) -> tuple[list[Path], _Image]:
         picture.figure.savefig(partial, format="pdf", metadata={"CreationDate": None})
     encoded = base64.b64encode(png.read_bytes()).decode()
     width = round(_PIXELS_PER_INCH * picture.figure.get_figwidth())
-    return [png, pdf], _Image(picture.name, picture.title, picture.caption, encoded, width)
+    return [png, pdf], _Image(picture.name, picture.title, picture.caption, encoded, width, picture.folded)
 
 
 def _remove_stale(output_dir: Path, written: list[Path]) -> None:

@@ -2,7 +2,17 @@
 
 from typing import NamedTuple
 
-from tabbench.report.blocks import Cells, blocks, count_folds, covering, describe, list_tables, shared_cells
+from tabbench.report.blocks import (
+    Block,
+    Cells,
+    blocks,
+    count_folds,
+    count_short,
+    covering,
+    describe,
+    list_tables,
+    shared_cells,
+)
 from tabbench.report.entries import LEAKY_TABLE, METRICS, SUITES, Case, Entry, in_order
 from tabbench.report.intervals import estimate
 from tabbench.report.published import printed_table1, published_entry
@@ -67,8 +77,10 @@ def _fill(table: Table, results: Results, cases: list[Case], scales: dict[str, S
             for column, cells in zip(columns, in_column, strict=True):
                 row[column.name] = column.scale.scores(results, entry, cells).mean() if cells else None
             table.add(part, row)
-        counts = {column.name: len(cells) or None for column, cells in zip(columns, in_column, strict=True)}
-        table.add(part, {"Method": "Tables averaged"} | counts)
+        for label, count in {"Tables averaged": len, "of which on fewer folds": count_short}.items():
+            counts = {column.name: count(cells) or None for column, cells in zip(columns, in_column, strict=True)}
+            if any(counts.values()):
+                table.add(part, {"Method": label} | counts)
     return table
 
 
@@ -116,29 +128,44 @@ def _headline_row(results: Results, scale: Scale, entry: Entry, cells: Cells) ->
     return row
 
 
-def headline(results: Results, scales: Scales) -> Table:
-    table = Table(
-        "headline",
-        "Headline: classification on the published scale",
-        f"Mean normalised accuracy (published bounds) over the full published tables, without {LEAKY_TABLE}; 1 is the"
-        " best single run of the benchmark's whole search. Beside it is the published score of the same variant (with"
-        " the paper's TabPFN) or baseline, on all folds. Rows in one part share their tables and folds. Intervals are"
-        " 95%, by bootstrap over tables.",
+def _by_coverage(results: Results, entries: list[Entry], cases: list[Case]) -> list[Block]:
+    """Entries with exactly the same tables and folds together, widest first. Unlike `blocks`, nothing is cut."""
+    found: dict[str, Block] = {}
+    for entry in entries:
+        if cells := shared_cells(results, [entry], cases):
+            found.setdefault(repr(cells), Block([], cells)).entries.append(entry)
+    return sorted(found.values(), key=lambda block: (-len(block.cells), -count_folds(block.cells)))
+
+
+def _means(table: Table, results: Results, scale: Scale, cases: list[Case]) -> Table:
+    table.caption += (
+        " Beside it is the published score of the same variant (with the paper's TabPFN) or baseline, on all folds."
+        " Rows in one part share their tables and folds. Intervals are 95%, by bootstrap over tables."
     )
-    cases = [case for case in results.cases if scales.published.covers(case) and not case.leaks]
-    own = {entry: cells for entry in results.entries if (cells := shared_cells(results, [entry], cases))}
-    distinct = {tuple((case, tuple(folds)) for case, folds in cells.items()): cells for cells in own.values()}
-    for number, cells in enumerate(sorted(distinct.values(), key=lambda c: (-len(c), -count_folds(c))), start=1):
-        part = f"Measured, part {number}: {describe(cells)}"
-        table.notes[part] = list_tables(cells)
-        entries = [entry for entry in own if own[entry] == cells]
-        rows = [_headline_row(results, scales.published, entry, cells) for entry in entries]
-        for row in sorted(rows, key=lambda row: -row["Mean"].value):
-            table.add(part, row)
-    widest = max(distinct.values(), key=lambda cells: (len(cells), count_folds(cells)), default={})
-    everywhere = {case: list(range(case.n_folds)) for case in widest}
-    published = covering(results, results.published, everywhere) if widest else []
-    rows = [_headline_row(results, scales.published, entry, everywhere) for entry in published]
-    for row in sorted(rows, key=lambda row: -row["Mean"].value):
-        table.add(f"Published, on the tables of part 1: {describe(everywhere)}", row)
+    measured = _by_coverage(results, results.entries, cases)
+    published = _by_coverage(results, results.published, list(measured[0].cells)) if measured else []
+    for source, found in {"Measured": measured, "Published": published}.items():
+        for number, (entries, cells) in enumerate(found, start=1):
+            part = f"{source}, part {number}: {describe(cells)}"
+            rows = [_headline_row(results, scale, entry, cells) for entry in entries]
+            table.parts[part] = sorted(rows, key=lambda row: -row["Mean"].value)
+            table.notes[part] = list_tables(cells)
     return table
+
+
+def headline(results: Results, scales: Scales) -> Table:
+    caption = (
+        f"Mean normalised accuracy (published bounds) over the full published tables, without {LEAKY_TABLE}; 1 is the"
+        " best single run of the benchmark's whole search."
+    )
+    table = Table("headline", "Headline: classification on the published scale", caption)
+    cases = [case for case in results.cases if scales.published.covers(case) and not case.leaks]
+    return _means(table, results, scales.published, cases)
+
+
+def regression_headline(results: Results, scales: Scales) -> Table:
+    cases = [case for case in results.cases if case.task == "regression" and results.folds(PAPER_BEST, case)]
+    scale = scales.main("regression", cases)
+    caption = f"Mean score ({scale.name}) over the paper's regression tables, where the full published table was run."
+    table = Table("headline_regression", f"Regression beside the published scores ({scale.name})", caption)
+    return _means(table, results, scale, list(filter(scale.covers, cases)))

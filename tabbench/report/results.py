@@ -112,19 +112,20 @@ def _add_runs(results: Results) -> None:
 
 
 def _add_published(results: Results, pool: pd.DataFrame | None) -> None:
-    cases = {case.key: case for case in results.cases if case.as_published}
+    cases = [case for case in results.cases if case.as_published]
 
     def add(entry: Entry, case: Case, score: float) -> None:
         results.scores.setdefault(entry, {})[case] = dict.fromkeys(range(case.n_folds), Measures(score))
 
     for entry, scores in published_scores().items():
-        for key in scores.keys() & cases.keys():
-            add(entry, cases[key], scores[key])
+        for case in cases:
+            if case.key in scores:
+                add(entry, case, scores[case.key])
     if pool is None:
         return
     default_first = pool.sort_values("default", ascending=False, kind="stable")
     for (suite, dataset, model), runs in default_first.groupby(["suite", "dataset", "model"]):
-        if (case := cases.get((suite, dataset))) and not runs.default.all():
+        for case in [case for case in cases if case.key == (suite, dataset) and not runs.default.all()]:
             test = np.repeat(runs.test.to_numpy()[:, None], case.n_folds, axis=1)
             seconds = runs.seconds.fillna(runs.seconds.median()).to_numpy()
             search = Search(list(range(case.n_folds)), runs.val.to_numpy(), test, seconds, bool(runs.default.any()))

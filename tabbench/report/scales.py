@@ -88,9 +88,9 @@ def _pool_scale(name: str, pools: dict[Case, np.ndarray]) -> Scale:
 
 def make_scales(results: Results, pool: pd.DataFrame | None = None) -> Scales:
     """Both scales. `pool` is the published one; without it the pool is the baseline runs in `results`."""
-    full = {case.key: case for case in results.cases if case.as_published}
-    shipped = Scale("published bounds", {full[key]: pair for key, pair in published_bounds().items() if key in full})
+    full, bounds = [case for case in results.cases if case.as_published], published_bounds()
+    shipped = Scale("published bounds", {case: bounds[case.key] for case in full if case.key in bounds})
     if pool is None:
         return Scales(shipped, _pool_scale("own pool", {case: _own_pool(results, case) for case in results.cases}))
-    pools = {full[key]: scores.to_numpy() for key, scores in pool.groupby(["suite", "dataset"]).test if key in full}
-    return Scales(shipped, _pool_scale("published pool", pools))
+    pools = {key: scores.to_numpy() for key, scores in pool.groupby(["suite", "dataset"]).test}
+    return Scales(shipped, _pool_scale("published pool", {case: pools[case.key] for case in full if case.key in pools}))

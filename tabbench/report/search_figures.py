@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tabbench.report.blocks import Block, Cells, blocks, covering, describe, describe_folds, shared_cells
+from tabbench.report.blocks import Block, Cells, blocks, count_short, covering, describe, describe_folds, shared_cells
 from tabbench.report.curves import by_seconds, by_trials
 from tabbench.report.drawing import Picture, label_ends, log_x, looks, panel_grid, short
 from tabbench.report.entries import LEAKY_TABLE, METRICS, PUBLISHED, Case, Entry, in_order
@@ -88,10 +88,11 @@ def _averaged(results: Results, block: Block, task: str, scale: Scale, look: Loo
         axes = figure.add_subplot(1, len(panels), place)
         ends = _plot(axes, results, Block(entries, cells), scale, look, timed)
         label_ends(axes, ends, gap=0.16 / (height - 1))
-        fewer = any(len(folds) < case.n_folds for case, folds in cells.items())
-        unlike = fewer and not timed and any(entry.source == PUBLISHED for entry in entries)
+        unlike = count_short(cells) and not timed and any(entry.source == PUBLISHED for entry in entries)
         folds_note = " (published: all folds)" if unlike else ""
-        axes.set_title(f"{suite.replace('_', ' ').capitalize()}\n{describe(cells)}{folds_note}")
+        names = short(", ".join(case.dataset for case in cells))
+        heading = names if suite == "file" else suite.replace("_", " ").capitalize()
+        axes.set_title(f"{heading}\n{describe(cells)}{folds_note}")
         axes.set_xlabel("Seconds per fold, median over tables" if timed else "Search trials, the default first")
         normalised = f"Normalised {METRICS[task]}\n({scale.title(cells)})"
         axes.set_ylabel(f"Mean {scale.name}" if scale.bounds is None else normalised)
@@ -126,7 +127,8 @@ def _picture(results: Results, name: str, title: str, scale: Scale, block: Block
     if absent:
         caption += f" Not run on all of these tables: {'; '.join(absent)}."
     figure = _averaged(results, block, group.task, scale, looks(results.scores), timed)
-    return Picture(name, f"{title}: {group.title.lower()} ({scale.title(block.cells)})", caption, figure)
+    heading = f"{title}: {group.title.lower()} ({scale.title(block.cells)})"
+    return Picture(name, heading, caption, figure, folded=name.endswith(("_pool", LEAKY_TABLE)))
 
 
 def average_figures(results: Results, scales: Scales) -> Iterator[Picture]:

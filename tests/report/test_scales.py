@@ -11,7 +11,7 @@ import pytest
 from tabbench.errors import InputError
 from tabbench.report import inventory, published
 from tabbench.report.build import make_report
-from tabbench.report.paper_tables import ablation_tables, headline
+from tabbench.report.paper_tables import ablation_tables, headline, regression_headline
 from tabbench.report.scales import make_scales
 from tabbench.report.settings import Settings
 
@@ -169,3 +169,11 @@ def test_a_failed_or_wrong_download_names_the_way_out_and_is_not_kept(served):
         published.read_pool(served)
     write_pool(served)
     assert len(published.read_pool(published.download_pool())) == 210
+
+
+def test_regression_shows_published_defaults_even_where_the_source_lacks_a_table(run, reduce):
+    results = reduce([run("icl", name, 0.6, "numerical_regression") for name in ("abalone", "diamonds")])
+    parts = regression_headline(results, make_scales(results)).parts
+    assert parts["Measured, part 1: 2 tables, all folds"][0]["Mean"].value == 0.6
+    assert "SAINT (published)" in [row["Method"] for row in parts["Published, part 1: 2 tables, all folds"]]
+    assert [row["Method"] for row in parts["Published, part 2: 1 table, all folds"]] == ["ResNet (published)"]
