@@ -1,6 +1,8 @@
 """Time `python -m tabbench.report` on a store of 100,000 runs. The target is 30 seconds.
 
 usage: python benchmarks/report.py [runs]
+
+Writing the store is not timed, and takes minutes on a slow disk; TMPDIR=/dev/shm avoids that.
 """
 
 import json

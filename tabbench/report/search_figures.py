@@ -13,7 +13,7 @@ from tabbench.report.blocks import Block, Cells, blocks, count_short, covering, 
 from tabbench.report.curves import by_seconds, by_trials
 from tabbench.report.drawing import Picture, label_ends, log_x, looks, panel_grid, short
 from tabbench.report.entries import LEAKY_TABLE, METRICS, PUBLISHED, Case, Entry, in_order
-from tabbench.report.paper_tables import PAPER_BEST
+from tabbench.report.published import published_entry
 from tabbench.report.results import Results
 from tabbench.report.scales import Scale, Scales, raw_scale
 from tabbench.report.selection import MAX_TRIALS
@@ -30,17 +30,20 @@ _TIMED = (
     " its method's cost. Seconds are as stored, on whatever machine made each run."
 )
 _PAPER_FIGURES = {"classification": ("figure2", "Figure 2"), "regression": ("appendix_a", "Appendix A")}
+# The variant that the paper draws for each task.
+_PAPER_LEVELS = {"classification": published_entry("finetune", "10k"), "regression": published_entry("scratch", "10k")}
 
 Looks = dict[Entry, dict[str, Any]]
 
 
 def _drawn(results: Results, entries: list[Entry], cells: Cells) -> list[Entry]:
-    """`entries` less the defaults that start a curve, plus published scores for the baselines that they lack."""
+    """`entries` less the defaults that start a curve, plus the paper's level and the published baselines they lack."""
     kept = [entry for entry in entries if entry.searched or entry._replace(searched=True) not in entries]
+    level = _PAPER_LEVELS[next(iter(cells)).task]
     present = {entry.model for entry in kept if not entry.retrieves}
     searched = {entry.model for entry in kept if entry.searched}
     for entry in sorted(covering(results, results.published, cells), key=lambda entry: not entry.searched):
-        if entry == PAPER_BEST or not (entry.retrieves or entry.model in (searched if entry.searched else present)):
+        if entry == level or not (entry.retrieves or entry.model in (searched if entry.searched else present)):
             kept.append(entry)
             present.add(entry.model)
     return in_order(kept)
@@ -88,7 +91,7 @@ def _averaged(results: Results, block: Block, task: str, scale: Scale, look: Loo
         axes = figure.add_subplot(1, len(panels), place)
         ends = _plot(axes, results, Block(entries, cells), scale, look, timed)
         label_ends(axes, ends, gap=0.16 / (height - 1))
-        unlike = count_short(cells) and not timed and any(entry.source == PUBLISHED for entry in entries)
+        unlike = count_short(cells) and any(e.source == PUBLISHED and (e.searched or not timed) for e in entries)
         folds_note = " (published: all folds)" if unlike else ""
         names = short(", ".join(case.dataset for case in cells))
         heading = names if suite == "file" else suite.replace("_", " ").capitalize()
