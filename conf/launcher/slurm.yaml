@@ -6,9 +6,9 @@ defaults:
 launcher:
   partition: null
   account: null
-  gpus: 0
-  cpus: 4
-  memory_gb: 16
+  gpus: null
+  cpus: 2
+  memory_gb: 8
   minutes: 240
   # How often a job that reaches its minutes is queued again. A pre-empted job always is.
   requeues: 20
@@ -24,5 +24,7 @@ hydra:
     timeout_min: ${launcher.minutes}
     max_num_timeout: ${launcher.requeues}
     stderr_to_stdout: true
-    # A node whose default is not to requeue would drop a pre-empted job.
+    # From Slurm 22.05 to 23.02, srun does not inherit the cores that sbatch asked for.
+    setup: [export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK]
+    # A cluster whose default is not to requeue would drop a pre-empted job.
     additional_parameters: {requeue: true}

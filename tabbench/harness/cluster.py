@@ -23,7 +23,7 @@ from omegaconf import DictConfig
 from tabbench.errors import InputError
 from tabbench.files import atomic_path
 from tabbench.harness.config import Job, key_of
-from tabbench.harness.execute import Options, Task, execute
+from tabbench.harness.execute import Options, Task, execute, tasks_left
 
 log = logging.getLogger(__name__)
 
@@ -86,5 +86,7 @@ def _slurm_jobs(launcher: Any, folder: Path) -> list[Any]:
 
 
 def _do_job(folder: Path, config: DictConfig) -> None:
-    """Runs on the node. After a requeue it starts again, and the executor skips what has ended since."""
-    execute(*pickle.loads((folder / f"{config.job}.pickle").read_bytes()))
+    """Runs on the node. After a requeue it starts again, and does what has no result yet."""
+    tasks, options = pickle.loads((folder / f"{config.job}.pickle").read_bytes())
+    forced = [task for task in tasks if task.had_result]
+    execute(forced + tasks_left([task.run for task in tasks if not task.had_result], options.output_dir), options)

@@ -53,7 +53,7 @@ def tasks_left(runs: Sequence[Run], output_dir: Path, force: bool = False) -> li
 
 def stamp_of(record: store.Record | None) -> str | None:
     """It changes whenever an attempt at the run ends."""
-    return (record and record.get("retried_at", record["finished_at"])) or None
+    return None if record is None else record.get("retried_at", record["finished_at"])
 
 
 def execute(tasks: Sequence[Task], options: Options) -> None:

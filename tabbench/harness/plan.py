@@ -1,22 +1,15 @@
 """Configs -> runs. It writes nothing, and serves execution and the dry run alike."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tabbench.data import Table, TableSource, find_tables, fold_count, split
-from tabbench.data.catalogue import catalogue
-from tabbench.data.mirror import SAMPLE_TASKS
-from tabbench.data.openml_cache import OpenMLTable
-from tabbench.data.table import FILE_SUITE
-from tabbench.errors import InputError, unknown
+from tabbench.data import TableSource, fold_count, split
+from tabbench.errors import InputError
 from tabbench.harness.config import Config, Job
 from tabbench.harness.methods import Method, describe_method, digest
-from tabbench.progress import progress
-
-# After this many downloads in a row have failed, the rest would only wait for their timeouts.
-MAX_FAILED_FETCHES = 2
+from tabbench.harness.tables import find_sources, load_tables
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +83,7 @@ def plan_runs(jobs: Sequence[Job]) -> Plan:
     methods = [describe_method(job) for job in jobs]
     _check_labels(methods)
     problems: list[str] = []
-    sources = _find_sources([job.config for job in jobs], problems)
+    sources = find_sources([job.config for job in jobs], problems)
     facts = _load_facts(jobs, sources, problems)
     problems = list(dict.fromkeys(problems))
     seen: set[str] = set()
@@ -143,50 +136,6 @@ def _check_labels(methods: list[Method]) -> None:
                 f"Two different methods of this sweep would both be named {method.label!r}. "
                 "Leave name= out, or put the swept setting in it, as in 'name=svm_${model.C}'."
             )
-
-
-def _find_sources(configs: list[Config], problems: list[str]) -> list[list[TableSource]]:
-    """Each config's tables. In a sweep over suites, `datasets` picks from each suite the tables that it has."""
-    names_in = {"sample": list(SAMPLE_TASKS)} | {suite: list(tables) for suite, tables in catalogue().items()}
-    suites = list(dict.fromkeys(config["suite"]["name"] for config in configs))
-    known = dict.fromkeys(name for suite in suites for name in names_in.get(suite, []))
-    for name in (name for config in configs for name in config["datasets"] or []):
-        if name not in known and FILE_SUITE not in suites:
-            homes = " or ".join(f"suite={suite}" for suite, names in names_in.items() if name in names)
-            raise InputError(f"{name} is a table of {homes}.") if homes else unknown("table", name, known)
-
-    found: dict[str, list[TableSource]] = {}
-    keys = [repr([config["suite"], config["datasets"], config["data_dir"]]) for config in configs]
-    for key, config in dict(zip(keys, configs, strict=True)).items():
-        options = {option: value for option, value in config["suite"].items() if value is not None}
-        suite, wanted = options.pop("name"), config["datasets"]
-        found[key] = []
-        for names in [[name] for name in wanted if name in names_in.get(suite, wanted)] if wanted else [None]:
-            try:
-                found[key] += find_tables(suite, names, config["data_dir"], **options)
-            except InputError as error:
-                problems.append(str(error))
-    return [found[key] for key in keys]
-
-
-def load_tables(sources: Iterable[TableSource], problems: list[str]) -> Iterator[tuple[TableSource, Table]]:
-    """Load each table in turn. One that cannot be loaded costs only itself, and is added to `problems`."""
-    failed_fetches, untried = 0, []
-    for source in progress(list(sources), "Reading tables", unit="table"):
-        fetches = isinstance(source, OpenMLTable) and not source.path.exists()
-        if fetches and failed_fetches >= MAX_FAILED_FETCHES:
-            untried.append(source.name)
-            continue
-        try:
-            table = source.load()
-        except (InputError, OSError) as error:
-            problems.append(str(error))
-            failed_fetches += fetches
-        else:
-            failed_fetches = 0 if fetches else failed_fetches
-            yield source, table
-    if untried:
-        problems.append(f"OpenML seems out of reach, so {len(untried)} more tables were not tried.")
 
 
 def _load_facts(

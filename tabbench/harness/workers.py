@@ -114,6 +114,8 @@ def _serve(connection: Connection, environment: dict[str, str], device: str) -> 
     # Ctrl-C and Slurm's warning reach the whole process group; acting on them is the parent's job.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+    if "SLURM_JOB_ID" in os.environ:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Pre-emption is no failure of the run.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     os.environ.update(environment)
     from tqdm import tqdm  # It reads its settings from the environment on import.
