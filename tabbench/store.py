@@ -110,9 +110,7 @@ def write_results_csv(output_dir: Path) -> pd.DataFrame:
 
 def read_results_csv(path: Path) -> pd.DataFrame:
     """A results.csv, as `read_results` gave it."""
-    frame = pd.read_csv(
-        path, dtype=dict.fromkeys(_TEXT, object), keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    frame = pd.read_csv(path, dtype=dict.fromkeys(_TEXT, object), keep_default_na=False, na_values=[""])
     if "format" in frame and len(frame):
         _check_format(frame["format"].max(), path)
     if missing := [column for column in COLUMNS if column not in frame]:

@@ -88,7 +88,7 @@ def _choices(word: str, multirun: bool) -> list[str]:
         parts = text.split(",") if (multirun or key == "model") and text != "," else [text]
         word = f"{key}=" + ",".join(QuotedString(part, Quote.single).with_quotes() for part in parts)
     try:
-        override = OverridesParser.create(GlobalHydra.instance().config_loader()).parse_override(word)
+        override = OverridesParser.create(GlobalHydra.instance().config_loader()).parse_overrides([word])[0]
     except HydraException as error:
         raise InputError(f"Cannot read {word!r}. Quote text with spaces or signs, as in \"{key}='a b'\".") from error
     if not override.is_sweep_override():
