@@ -30,6 +30,10 @@ class _Panel(NamedTuple):
     measure: str
     lines: list[_Line]
 
+    @property
+    def sizes(self) -> set[float]:
+        return {x for line in self.lines for x, _ in line.points}
+
 
 def _family(entry: Entry) -> tuple[str, str, str]:
     return entry.source, entry.backbone, entry.model
@@ -102,13 +106,15 @@ def _table_panels(results: Results, averaged: bool) -> Iterator[_Panel]:
         sizes = {entry.retrieval for entry in results.entries if shared_cells(results, [entry], cases)}
         if len(cases) > 1 or not averaged or cases[0].suite == "file" or sizes - {"", "1k", "10k"}:
             panel = _table_panel(results, cases)
-            if len({x for line in panel.lines for x, _ in line.points}) > 1:
+            if len(panel.sizes) > 1:
                 yield panel
 
 
 def size_figure(results: Results, scales: Scales) -> Iterator[Picture]:
     panels = list(_average_panels(results, scales))
-    panels = [*panels, *_table_panels(results, averaged=bool(panels))][:MOST_PANELS]
+    panels += sorted(_table_panels(results, averaged=bool(panels)), key=lambda panel: -len(panel.sizes))
+    caption = _CAPTION + (" Only the tables with the most sizes are drawn." if len(panels) > MOST_PANELS else "")
+    panels = panels[:MOST_PANELS]
     if not panels:
         return
     families = sorted({_family(line.entry) for panel in panels for line in panel.lines})
@@ -132,8 +138,7 @@ def size_figure(results: Results, scales: Scales) -> Iterator[Picture]:
     for axes, panel in zip(grid, panels, strict=True):
         for line in panel.lines:
             axes.plot(*zip(*line.points, strict=True), **legend_entry(line)[1])
-        sizes = [x for line in panel.lines for x, _ in line.points]
-        log_x(axes, min(sizes) / 1.25, max(sizes) * 1.25)
+        log_x(axes, min(panel.sizes) / 1.25, max(panel.sizes) * 1.25)
         axes.set_title(panel.title, fontsize=8.5)
         axes.set(xlabel="Rows retrieved", ylabel=panel.measure)
-    yield Picture("retrieval_size", "Score against retrieval size", _CAPTION, figure)
+    yield Picture("retrieval_size", "Score against retrieval size", caption, figure)
