@@ -17,27 +17,28 @@ from tabbench.pretrain.objective import table_losses
 log = logging.getLogger(__name__)
 
 
-def compile_layers(network: Network, backend: str = "inductor") -> None:
+def compile_layers(network: HistPFN, backend: str = "inductor") -> None:
     """Layers of one kind share their compiled code, and it takes tables of any shape."""
     from torch.fx.experimental import _config
 
     _config.use_duck_shape = False  # else sizes that are equal by chance in the first batch must stay equal
-    if isinstance(network, HistPFN):
-        parts = [(layer, "forward") for layer in network.histograms]
-        parts += [(layer, method) for layer in network.retrievals for method in ("remember", "forward")]
-    else:
-        parts = [(layer, "forward") for layer in network.layers]
+    parts = [(layer, "forward") for layer in network.histograms]
+    # Not the whole of a retrieval layer: it takes a logarithm of the support's size, and would compile once per size.
+    parts += [
+        part for layer in network.retrievals for part in ((layer, "remember"), (layer.get_submodule("feed"), "forward"))
+    ]
     for module, method in parts:
         setattr(module, method, torch.compile(getattr(module, method), dynamic=True, backend=backend))
 
 
 class Gradients:
     def __init__(self, network: Network, device: torch.device, compiled: bool) -> None:
-        self.network, self.compiled = network, compiled
+        self.network, self.compiled = network, False
         self.half_precision = device.type == "cuda" and has_fast_bfloat16(device)
         self.most_tokens = math.inf  # per piece; learned from running out of memory
-        if compiled:
+        if compiled and isinstance(network, HistPFN):  # tabpfn is nearly all matrix products already
             compile_layers(network)
+            self.compiled = True
 
     def __call__(self, batch: Batch) -> Tensor:
         """One vector: the gradient of every parameter, then the mean loss."""
@@ -55,7 +56,7 @@ class Gradients:
                 if not self.compiled:
                     raise
                 self.compiled = False
-                log.warning("Compilation failed, so training goes on without it: %s", str(error).strip()[:300])
+                log.warning("Compilation failed, so training goes on without it: %s", str(error).strip().split("\n")[0])
 
     def _accumulate(self, batch: Batch, pieces: int) -> Tensor:
         self.network.zero_grad()

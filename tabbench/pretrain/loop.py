@@ -20,6 +20,7 @@ from tabbench.pretrain.validation import describe, validate
 log = logging.getLogger(__name__)
 
 REPORTS, VALIDATIONS = 20, 4  # per run, evenly spread over its budget
+FAILED_STEPS = 10  # without one finite loss, after which the fault is not in an odd table
 COMPILING_STEPS = 3  # the first steps of a command that compiles, whose time is not training time
 
 
@@ -61,11 +62,10 @@ def _train(run: Run, settings: Settings, deadline: float) -> None:
                 losses = []
             if not interrupted and (ends or int(run.progress * VALIDATIONS) > int(before * VALIDATIONS)):
                 _validate(run, settings)
-            if save_due and not ends and run.team.leads:
-                run.save()
+            if save_due and not ends:
+                _save(run)
                 save_at = time.monotonic() + settings.save_every
-        if run.team.leads:
-            run.save()
+        _save(run)
 
     if run.progress >= 1:
         _say(run, f"Finished after {run.cost.steps:,} steps. The weights are in {run.folder / CHECKPOINT}")
@@ -79,11 +79,13 @@ def _report(run: Run, losses: list[Tensor]) -> None:
     """Log the training loss. Every save follows a report, so a run that has diverged never replaces a sound one."""
     loss = torch.stack(losses).nan_to_num(math.nan, math.nan).nanmean().item()
     largest = torch.stack([parameter.detach().abs().max() for parameter in run.network.parameters()]).max().item()
-    if not (math.isfinite(loss) and largest < torch.finfo(torch.float16).max):
+    if (math.isnan(loss) and len(losses) >= FAILED_STEPS) or not largest < torch.finfo(torch.float16).max:
         raise InputError(
             f"Training diverged by step {run.cost.steps:,}; any earlier save is untouched. "
             "Start again in another output_dir, with a lower learning_rate."
         )
+    if math.isnan(loss):
+        return
     cost = run.cost
     run.history.append({"step": cost.steps, "tables": cost.tables, "seconds": round(cost.seconds, 1), "loss": loss})
     spent = f"{min(run.progress, 1):4.0%}  step {cost.steps:,}  {cost.tables:,} tables  {cost.seconds:.0f} s"
@@ -96,6 +98,13 @@ def _validate(run: Run, settings: Settings) -> None:
         run.history.append({"step": run.cost.steps, "validation": losses})
         first = next(entry["validation"] for entry in run.history if "validation" in entry)
         _say(run, describe(losses, first if run.cost.steps else None))
+    run.team.wait()
+
+
+def _save(run: Run) -> None:
+    if run.team.leads:
+        run.save()
+    run.team.wait()
 
 
 def _say(run: Run, message: str) -> None:

@@ -30,11 +30,12 @@ class Optimiser:
 
     def __init__(self, network: nn.Module) -> None:
         self.parameters = list(network.parameters())
-        by_shape, others = defaultdict(list), []
+        by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
+        others: list[Tensor] = []
         for name, parameter in network.named_parameters():
             in_layer = name.startswith(("histograms.", "retrievals.", "layers.")) and ".gate." not in name
             (by_shape[parameter.shape] if in_layer and parameter.ndim == 2 else others).append(parameter)
-        self.groups: list[list[Tensor]] = list(by_shape.values())
+        self.groups = list(by_shape.values())
         self.momenta = [group[0].new_zeros(len(group), *group[0].shape) for group in self.groups]
         self.adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
 

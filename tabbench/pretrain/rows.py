@@ -65,4 +65,4 @@ def _dependence(cells: Tensor, y: Tensor) -> Tensor:
     """The share (B, F) of y's variance that each column's bins explain, less what chance alone would."""
     in_order = standardise(y)[..., None].expand_as(cells).gather(1, cells.argsort(1))
     explained = in_order.unflatten(1, (GAIN_BINS, -1)).mean(2).square().mean(1)
-    return (explained - GAIN_BINS / y.shape[1]).clamp(min=0)
+    return (explained - GAIN_BINS / y.shape[1]).clamp(min=0).nan_to_num()

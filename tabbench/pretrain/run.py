@@ -101,7 +101,9 @@ class Run:
         return f"For a new run choose another output_dir, with start={self.folder / CHECKPOINT} to build on this one."
 
     def _record(self) -> dict[str, Any]:
-        latest = {name: entry[name] for entry in self.history for name in ("loss", "validation") if name in entry}
+        latest = {
+            name: found for entry in self.history for name, found in entry.items() if name in ("loss", "validation")
+        }
         cost = asdict(self.cost)
         return {
             "hardware": ", then ".join(cost.pop("machines")),

@@ -52,7 +52,7 @@ class Settings:
       validation_tables  tables per validation family; 0 skips validation
       seed               of the tables and of a new network
       device             auto, cpu, cuda or cuda:N
-      compile            true or false; unset, only on a GPU
+      compile            whether to compile histpfn's layers; unset, only on a GPU
     """
 
     output_dir: str = "outputs/pretrain"

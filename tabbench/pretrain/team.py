@@ -42,6 +42,10 @@ class Team:
             dist.all_reduce(values, dist.ReduceOp.MAX)
         return values.tolist()
 
+    def wait(self) -> None:
+        """For the leader to finish a chore, which would otherwise count as part of the others' next step."""
+        self.largest(0)
+
 
 @contextmanager
 def join_team(device_name: str) -> Iterator[Team]:
