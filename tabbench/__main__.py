@@ -32,7 +32,7 @@ On what
 How
   output_dir=  holds the stored runs and results.csv
   device=      auto, cpu, cuda, cuda:N
-  workers=     processes; by default one per GPU, or per core as far as memory allows
+  workers=     processes; by default one per GPU, or as many as the cores and memory take
   time_limit=  seconds after which a run is stopped and stored as failed
   launcher=    local, slurm (with launcher.partition, .account, .gpus, .cpus, .memory_gb, .minutes)
   shard=       i/n does every n-th run; all/n makes n jobs

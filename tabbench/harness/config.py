@@ -11,6 +11,7 @@ from typing import Any, cast
 
 import yaml
 from hydra import compose, initialize_config_module
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -48,8 +49,10 @@ def hydra_session(config_dir: str | None = None) -> Iterator[None]:
         raise InputError(f"--config-dir {config_dir} is not a folder.")
     with initialize_config_module("tabbench.conf", job_name="tabbench", version_base="1.3"):
         if config_dir:
-            search_path = GlobalHydra.instance().config_loader().get_search_path()
-            search_path.append("command-line", f"file://{Path(config_dir).resolve()}")
+            loader: Any = GlobalHydra.instance().config_loader()
+            search_path = loader.get_search_path()
+            search_path.prepend("command-line", f"file://{Path(config_dir).resolve()}", SearchPathQuery("schema"))
+            loader.repository.initialize_sources(search_path)
         try:
             yield
         except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:

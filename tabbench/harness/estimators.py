@@ -68,7 +68,7 @@ def build(target: str, arguments: dict[str, Any], seed: int, device: str = "auto
     supplied = {"random_state": seed} | ({} if device == "auto" else {"device": device})
     direct = {key: value for key, value in supplied.items() if key in accepted}
     direct |= {key: value for key, value in arguments.items() if "__" not in key}
-    positional = direct.pop("_args_", [])
+    positional: Any = direct.pop("_args_", [])
     estimator = locate(target)(*_built(positional), **{key: _built(value) for key, value in direct.items()})
     if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
         raise InputError(f"{target} has no fit and predict methods. Name a scikit-learn classifier or regressor.")

@@ -57,7 +57,7 @@ class Evaluation:
 
         started = time.perf_counter()
         features = table.features.iloc[train]
-        prepare = (lambda frame: frame) if run.method.raw_input else _as_numbers(features, table.features)
+        prepare = (lambda frame: frame) if run.method.raw_input else _as_numbers(features)
         estimator.fit(prepare(features), y, **{key: rows for key, rows in extras.items() if key in named})
         scores: Scores = {"fit_seconds": time.perf_counter() - started}
 
@@ -126,12 +126,13 @@ def _split(source: TableSource, fold: int, train_rows: int | None) -> tuple[np.n
     return split(_load(source)[0], fold, train_rows)
 
 
-def _as_numbers(train: pd.DataFrame, whole: pd.DataFrame) -> Any:
+def _as_numbers(train: pd.DataFrame) -> Any:
     """A function that gives what any estimator takes: finite numbers. It is learned from the training rows."""
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in whole.dtypes) and np.isfinite(whole).all(
-        axis=None
-    ):
-        return lambda frame: frame
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in train.dtypes):
+        medians = train.where(np.isfinite(train)).median().fillna(0)
+        return lambda frame: (
+            frame if (finite := np.isfinite(frame)).all(axis=None) else frame.where(finite).fillna(medians)
+        )
     from sklearn.compose import make_column_transformer
     from sklearn.impute import SimpleImputer
     from sklearn.preprocessing import OneHotEncoder

@@ -62,6 +62,7 @@ def execute(tasks: Sequence[Task], options: Options) -> None:
     on_gpu = [task for task in tasks if gpus and takes_device(task.run)]
     on_cpu = [task for task in tasks if not (gpus and takes_device(task.run))]
     with Claims(options.output_dir) as claims, progress(None, "Runs", total=len(tasks), unit="run") as bar:
+        bar.smoothing = 0  # The clock ticks between runs, which would fool a moving average of their rate.
         for group, devices in ((on_gpu, gpus), (on_cpu, [])):
             if group:
                 # Each worker sees one GPU, which is its cuda:0.

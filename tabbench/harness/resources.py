@@ -21,9 +21,11 @@ THREAD_VARIABLES = (
     "LOKY_MAX_CPU_COUNT",  # what n_jobs=-1 means to scikit-learn
 )
 # A worker's memory: its libraries and model, then the table and the copies that encoding makes of it.
-RETRIEVAL_BYTES = {"histpfn": 1.3e9, "tabpfn": 6e9}
+RETRIEVAL_BYTES = {"histpfn": 1.6e9, "tabpfn": 6e9}
 OTHER_BYTES = 0.6e9
 TABLE_COPIES = 4
+# Retrieval models use several threads well, and a process per core would double their memory.
+RETRIEVAL_THREADS = 2
 
 
 def visible_gpus(device: str) -> list[str]:
@@ -49,21 +51,24 @@ def takes_device(run: Run) -> bool:
 
 
 def worker_environments(runs: Sequence[Run], workers: int | None, gpus: Sequence[str]) -> list[dict[str, str]]:
-    """One environment per worker. By default there is a worker per GPU, or per core as far as memory allows."""
+    """One environment per worker. By default there is one per GPU, or as many as the cores and memory take."""
     cores = usable_cores()
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    most_threads = max(1, int(limit)) if limit.isdecimal() else cores
     if workers is None:
+        cores_each = RETRIEVAL_THREADS if any(run.method.backbone for run in runs) else 1
         fitting = int(usable_memory() // max(map(_memory_need, runs)))
-        workers = max(1, min(len(gpus) or cores, fitting))
+        workers = max(1, min(len(gpus) or cores // cores_each, fitting))
     elif workers > cores and len(runs) > cores:
         logging.getLogger(__name__).warning("workers=%d is more than the %d cores here.", workers, cores)
     workers = min(workers, len(runs))
-    threads = max(1, cores // workers)
-    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        threads = max(1, min(threads, int(limit)))
-    shared = dict.fromkeys(THREAD_VARIABLES, str(threads))
-    # Several workers' progress bars would overwrite each other.
-    shared |= {"TQDM_DISABLE": "1"} if workers > 1 else {"TQDM_POSITION": "1"}
-    return [shared | ({"CUDA_VISIBLE_DEVICES": gpus[index % len(gpus)]} if gpus else {}) for index in range(workers)]
+    threads = max(1, min(cores // workers, most_threads))
+    return [
+        dict.fromkeys(THREAD_VARIABLES, str(threads))
+        | {"TQDM_POSITION": str(index + 1)}  # its progress bars get a line of their own, under the sweep's
+        | ({"CUDA_VISIBLE_DEVICES": gpus[index % len(gpus)]} if gpus else {})
+        for index in range(workers)
+    ]
 
 
 def usable_cores() -> int:

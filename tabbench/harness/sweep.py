@@ -59,9 +59,9 @@ def run_sweep(jobs: Sequence[Job]) -> int:
 
 def fetch_checkpoints(methods: Sequence[Method]) -> None:
     """Download once, here, what every worker would otherwise download at the same time."""
-    pretrained = [method for method in methods if method.backbone and method.arguments.get("mode") != "scratch"]
-    for backbone, checkpoint in {(method.backbone, method.arguments.get("checkpoint")) for method in pretrained}:
-        checkpoint_path(backbone, checkpoint)
+    for method in {method.settings_hash: method for method in methods}.values():
+        if method.backbone and method.arguments.get("mode") != "scratch":
+            checkpoint_path(method.backbone, method.arguments.get("checkpoint"))
 
 
 def _refresh(output_dir: Path) -> pd.DataFrame:

@@ -31,7 +31,7 @@ def find_sources(configs: list[Config], problems: list[str]) -> list[list[TableS
         options = {option: value for option, value in config["suite"].items() if value is not None}
         suite, wanted = options.pop("name"), config["datasets"]
         found[key] = []
-        for names in [[name] for name in wanted if name in names_in.get(suite, wanted)] if wanted else [None]:
+        for names in [[name] for name in wanted if name in names_in.get(suite, [name])] if wanted else [None]:
             try:
                 found[key] += find_tables(suite, names, config["data_dir"], **options)
             except InputError as error:

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from tabbench import store
 from tabbench.data import find_tables, split
-from tabbench.harness.evaluate import classification_scores
+from tabbench.harness.evaluate import _as_numbers, classification_scores
 
 
 def parts(table, fold):
@@ -191,3 +191,9 @@ def test_help_names_every_setting_and_imports_nothing_heavy(bench):
     settings = [line.partition(":")[0] for line in bench.run("--cfg").out.splitlines() if line[0] != " "]
     assert len(settings) > 15
     assert [key for key in settings if f"{key}=" not in shown.stdout] == ["sweep", "variants"]
+
+
+def test_an_outside_estimator_gets_the_training_median_for_a_missing_number():
+    prepare = _as_numbers(pd.DataFrame({"a": [1.0, 2.0, 9.0, np.inf], "b": np.nan}))
+    filled = prepare(pd.DataFrame({"a": [np.nan, -np.inf, 50.0], "b": [np.nan, 1.0, 2.0]}))
+    assert filled.to_dict("list") == {"a": [2, 2, 50], "b": [0, 1, 2]}

@@ -9,7 +9,8 @@ from tabbench.harness import resources
         ("model=xgboost trials=9", 64, None, (8, 1)),
         ("model=xgboost folds=2", 64, None, (2, 4)),
         ("model=xgboost trials=9", 64, 3, (3, 2)),
-        ("model=finetune", 3, None, (2, 4)),
+        ("model=finetune", 64, None, (4, 2)),
+        ("model=finetune", 4, None, (2, 4)),
         ("model=finetune backbone=tabpfn", 3, None, (1, 8)),
     ],
 )
