@@ -124,7 +124,8 @@ def _headline_row(results: Results, scale: Scale, entry: Entry, cells: Cells) ->
     for other in covering(results, results.published, cells):
         if other != entry and (other.variant, other.searched) == (entry.variant, entry.searched):
             theirs = scale.scores(results, other, cells)
-            row |= {"Published, same tables": theirs.mean(), "Difference": estimate(scores - theirs)}
+            row["Published, same tables"] = theirs.mean()
+            row["Difference"] = None if count_short(cells) else estimate(scores - theirs)
     return row
 
 
@@ -139,7 +140,8 @@ def _by_coverage(results: Results, entries: list[Entry], cases: list[Case]) -> l
 
 def _means(table: Table, results: Results, scale: Scale, cases: list[Case]) -> Table:
     table.caption += (
-        " Beside it is the published score of the same variant (with the paper's TabPFN) or baseline, on all folds."
+        " Beside it is the published score of the same variant (with the paper's TabPFN) or baseline, on all folds;"
+        " a difference is given only where ours has all folds too."
         " Rows in one part share their tables and folds. Intervals are 95%, by bootstrap over tables."
     )
     measured = _by_coverage(results, results.entries, cases)

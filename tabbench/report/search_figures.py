@@ -160,8 +160,11 @@ def average_figures(results: Results, scales: Scales) -> Iterator[Picture]:
 
 def _table_block(results: Results, case: Case) -> Block | None:
     """As many entries as share a fold on this table."""
-    found = list(blocks(results, results.entries, [case]))
-    return Block(_drawn(results, found[0].entries, found[0].cells), found[0].cells) if found else None
+    for entries, cells in blocks(results, results.entries, [case]):
+        # One published failure would flatten every other line in the panel.
+        failed = [e for e in covering(results, results.published, cells) if results.score(e, case, cells[case]) <= 0]
+        return Block([entry for entry in _drawn(results, entries, cells) if entry not in failed], cells)
+    return None
 
 
 def table_figures(results: Results) -> Iterator[Picture]:
@@ -183,4 +186,5 @@ def table_figures(results: Results) -> Iterator[Picture]:
             axes.yaxis.set_major_locator(MaxNLocator(4))
             axes.set(xlabel="Search trials", ylabel=f"Test {METRICS[case.task]}")
         title = f"Appendix B: {suite.replace('_', ' ')}"
-        yield Picture(f"appendix_b_{suite}", title, f"Raw test scores, with R² floored at 0. {_CURVES}", figure)
+        caption = f"Raw test scores. R² is floored at 0, and a published R² of 0 or less is not drawn. {_CURVES}"
+        yield Picture(f"appendix_b_{suite}", title, caption, figure)

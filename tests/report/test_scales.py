@@ -177,3 +177,10 @@ def test_regression_shows_published_defaults_even_where_the_source_lacks_a_table
     assert parts["Measured, part 1: 2 tables, all folds"][0]["Mean"].value == 0.6
     assert "SAINT (published)" in [row["Method"] for row in parts["Published, part 1: 2 tables, all folds"]]
     assert [row["Method"] for row in parts["Published, part 2: 1 table, all folds"]] == ["ResNet (published)"]
+
+
+def test_no_difference_is_taken_between_our_one_fold_and_their_mean_of_all(run, reduce):
+    results = reduce([run("mlp", "credit", n_folds=2)])
+    row = headline(results, make_scales(results)).rows[0]
+    assert row["Published, same tables"] == pytest.approx((0.7710 - 0.7468) / (0.7793 - 0.7468))
+    assert row["Difference"] is None
