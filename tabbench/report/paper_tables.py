@@ -120,7 +120,7 @@ def _as_printed() -> Table:
 
 def _headline_row(results: Results, scale: Scale, entry: Entry, cells: Cells) -> Row:
     scores = scale.scores(results, entry, cells)
-    row = {"Method": entry.label, "Mean": estimate(scores)}
+    row: Row = {"Method": entry.label, "Mean": estimate(scores)}
     for other in covering(results, results.published, cells):
         if other != entry and (other.variant, other.searched) == (entry.variant, entry.searched):
             theirs = scale.scores(results, other, cells)
