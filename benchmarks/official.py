@@ -10,8 +10,8 @@ import torch
 # The release takes this name from a torch module that no longer has it.
 vars(torch.nn.modules.transformer).setdefault("Optional", typing.Optional)
 
-from tabpfn import encoders
-from tabpfn.transformer import TransformerModel
+from tabpfn import encoders  # noqa: E402
+from tabpfn.transformer import TransformerModel  # noqa: E402
 
 
 def random_official(width: int = 512, layers: int = 12, heads: int = 4) -> Any:

@@ -94,7 +94,7 @@ def predict(settings: Settings) -> None:
         from tabbench.retrieval import load
 
         model = load(paths["load"], **arguments)
-        encoder = model._encoder
+        encoder = model.encoder_
     else:
         roles = (settings.task, settings.group, settings.time, _items(settings.categorical), _items(settings.drop))
         table = file_table(settings.train, settings.target, *roles, **options).load()

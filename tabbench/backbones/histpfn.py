@@ -5,6 +5,7 @@ Shapes: B tables, S support rows, N query rows, F columns, K bins per column, D 
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as fn
@@ -17,6 +18,7 @@ from tabbench.backbones.membership import Membership
 MAX_CLASSES = 10
 MAX_COLUMNS = 128
 QUANTILES = 63
+TARGET_LIMIT = 15.0  # standard deviations; targets are clamped to it in pretraining and after
 GATES = 8
 BIN_HEAD_WIDTH = 32
 
@@ -124,8 +126,8 @@ class HistPFN(nn.Module):
         self.embed_class = nn.Parameter(0.5 * torch.randn(MAX_CLASSES, config.width))
         self.embed_value = nn.Linear(RANK_FEATURES + 1, config.width)
         self.embed_query = nn.Parameter(0.1 * torch.randn(2, config.width))
-        self.histograms = nn.ModuleList(Histogram(config) for _ in range(config.layers))
-        self.retrievals = nn.ModuleList(Retrieval(config) for _ in range(config.layers))
+        self.histograms: Any = nn.ModuleList(Histogram(config) for _ in range(config.layers))
+        self.retrievals: Any = nn.ModuleList(Retrieval(config) for _ in range(config.layers))
         self.head = nn.Linear(config.width, MAX_CLASSES + 1 + QUANTILES)
         nn.init.zeros_(self.head.weight)
         for later in self.histograms[1:]:

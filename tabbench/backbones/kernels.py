@@ -27,8 +27,9 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 def _prefers_onednn(x: Tensor) -> bool:
     """torch multiplies float32 with MKL, which leaves AVX-512 unused on AMD processors. oneDNN is twice as fast."""
-    is_amd = "AMD" in _processor().get("cpu_name", "") and _processor()["avx512_f"]
-    return is_amd and x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if not x.is_cpu or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
+        return False
+    return "AMD" in _processor().get("cpu_name", "") and _processor()["avx512_f"]
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

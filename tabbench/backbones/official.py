@@ -52,7 +52,7 @@ def read_official(path: Path) -> tuple[dict[str, Tensor], dict[str, int]]:
 
 
 def _rename(state: dict[str, Tensor]) -> dict[str, Tensor]:
-    weights = {}
+    weights: dict[str, Tensor] = {}
     for name, value in state.items():
         name = name.removeprefix("module.").removeprefix("transformer_encoder.")
         layer, stacked, kind = name.partition(".self_attn.in_proj_")

@@ -4,6 +4,7 @@ Shapes: B tables, S support rows, N query rows, D row width, H heads.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch.nn.functional as fn
 from torch import Tensor, nn
@@ -56,7 +57,7 @@ class TabPFN(nn.Module):
         self.config = config
         self.encoder = nn.Linear(config.features, config.width)
         self.y_encoder = nn.Linear(1, config.width)
-        self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
+        self.layers: Any = nn.ModuleList(Layer(config) for _ in range(config.layers))
         self.decoder = nn.Sequential(
             Linear(config.width, config.hidden), nn.GELU(), nn.Linear(config.hidden, config.classes)
         )

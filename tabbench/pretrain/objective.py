@@ -5,13 +5,12 @@ import math
 import torch
 from torch import Tensor
 
-from tabbench.backbones.histpfn import MAX_CLASSES, HistPFN, value_loss
+from tabbench.backbones.histpfn import MAX_CLASSES, TARGET_LIMIT, HistPFN, value_loss
 from tabbench.backbones.tabpfn import TabPFN
 from tabbench.backbones.weights import Network
 from tabbench.pretrain.batches import Batch
 from tabbench.pretrain.draws import per_table
 
-TARGET_LIMIT = 15.0  # standard deviations
 QUANTILES, NORMAL_LIMIT = 1000, 5.199338  # as in scikit-learn's QuantileTransformer
 
 

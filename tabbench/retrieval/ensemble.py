@@ -1,6 +1,7 @@
 """The one prediction path: each member routes a query to a region, whose context is encoded once and kept."""
 
 import logging
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,8 @@ class Ensemble:
         """The mean outputs for rows of features, on the CPU."""
         while True:
             try:
-                return sum(self._member_outputs(number, x) for number in range(len(self.members))) / len(self.members)
+                each = (self._member_outputs(number, x) for number in range(len(self.members)))
+                return reduce(torch.add, each) / len(self.members)
             except torch.OutOfMemoryError:
                 if not self.contexts and self.query_rows <= PADDING:
                     raise

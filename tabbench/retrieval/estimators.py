@@ -40,6 +40,7 @@ class _RetrievalEstimator(BaseEstimator):
     ----------
     best_step_ : the training step whose weights were kept; 0 means the starting ones
     curve_ : a data frame of the loss on the held-back rows (`loss`) at each check (`step`)
+    encoder_ : the fitted `tabbench.columns.ColumnEncoder`
     n_features_in_, feature_names_in_ : as in scikit-learn
     """
 
@@ -91,6 +92,7 @@ class _RetrievalEstimator(BaseEstimator):
             times=None if times is None else time_values(times),
             retrieval=self.retrieval,
             recipe=recipe,
+            untrained_recipe=choose_recipe(self.backbone, "icl", self.recipe),
             device=device,
             seed=seed,
         )
@@ -104,12 +106,12 @@ class _RetrievalEstimator(BaseEstimator):
         return self
 
     def _adopt(self, network: Network, encoder: ColumnEncoder, fitted: Fitted, classes: np.ndarray | None) -> None:
-        self._network, self._encoder, self._fitted = network, encoder, fitted
+        self._network, self.encoder_, self._fitted = network, encoder, fitted
         self._ready: tuple[str, Predictor] | None = None
         self.best_step_ = fitted.history.best_step
         self.curve_ = pd.DataFrame({"step": fitted.history.steps, "loss": fitted.history.losses})
         self.n_features_in_ = encoder.n_features_in_
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(encoder, "feature_names_in_"):
             self.feature_names_in_ = encoder.feature_names_in_
         if classes is not None:
@@ -129,7 +131,7 @@ class _RetrievalEstimator(BaseEstimator):
             settings["random_state"] = None
         state = {
             "settings": settings,
-            "encoder": self._encoder.to_dict(),
+            "encoder": self.encoder_.to_dict(),
             "fitted": self._fitted,
             "classes": getattr(self, "classes_", None),
         }
@@ -161,7 +163,7 @@ class RetrievalClassifier(ClassifierMixin, _RetrievalEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities (rows, classes), in the order of `classes_`."""
-        return self._predictor().probabilities(self._encoder.transform(X))
+        return self._predictor().probabilities(self.encoder_.transform(X))
 
     def predict(self, X: Any) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -180,14 +182,14 @@ class RetrievalRegressor(RegressorMixin, _RetrievalEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The expected value."""
-        return self._predictor().values(self._encoder.transform(X))
+        return self._predictor().values(self.encoder_.transform(X))
 
     def predict_quantiles(self, X: Any, quantiles: Sequence[float] = (0.1, 0.5, 0.9)) -> np.ndarray:
         """An array (rows, quantiles). A higher quantile is never below a lower one."""
         levels = np.asarray(quantiles, dtype=float)
         if levels.ndim != 1 or not ((levels > 0) & (levels < 1)).all():
             raise InputError(f"quantiles must be a list of numbers between 0 and 1, got {quantiles!r}.")
-        return self._predictor().quantiles(self._encoder.transform(X), levels)
+        return self._predictor().quantiles(self.encoder_.transform(X), levels)
 
 
 def load(path: str | PathLike[str], device: str = "auto") -> RetrievalClassifier | RetrievalRegressor:

@@ -19,6 +19,7 @@ from tabbench.retrieval.recipes import Recipe
 from tabbench.retrieval.regions import random_region
 from tabbench.retrieval.support import Rows, View, draw_members, draw_supports
 
+FEWEST_HELD = 20  # fewer held-back rows cannot show that training beat the starting weights
 CHECK_ROWS = 16_000  # support rows read for one check, when the support is cut into regions
 
 
@@ -46,7 +47,7 @@ class Trainer:
         """Leave the best weights in `network`."""
         recipe = self.recipe
         kept, held = self._split(np.arange(len(self.table)), recipe.held_share)
-        if not len(held):
+        if len(held) < (FEWEST_HELD if recipe.start_competes else 1):
             return History()
         check = _Check(self, self.table[kept], self.table[held])
         learner = copy.deepcopy(network)
@@ -94,7 +95,9 @@ class Trainer:
         if recipe.step_rows is not None:
             if self.retrieval is not None:
                 rows = rng.permutation(rows)[: int(self.retrieval / (1 - recipe.query_share))]
-            rows = random_region(self.table.x, self.table.y, rows, recipe.step_rows, rng)
+            if recipe.region_rows:  # a step looks like one of the contexts that will predict, thinned out
+                rows = random_region(self.table.x, self.table.y, rows, rng.choice(recipe.region_rows), rng)
+            rows = rng.permutation(rows)[: recipe.step_rows]
         supporting, asked = self._split(rows, recipe.query_share)
         pool, asked, size = self.table[supporting], rng.permutation(asked), self.retrieval or len(rows)
         for start in range(0, len(asked), size):
@@ -104,8 +107,7 @@ class Trainer:
         self, network: Network, optimiser: torch.optim.Optimizer, support: Rows, pool: Rows, queries: Rows
     ) -> None:
         adapter, recipe, rng = self.adapter, self.recipe, self.rng
-        bins, flip = int(rng.choice(recipe.bins)), bool(rng.integers(2))
-        view = View.draw(support.x.shape[1], adapter.n_classes, bins, rng if recipe.shuffle else None, flip)
+        view = View.plain(support.x.shape[1], adapter.n_classes, int(rng.choice(recipe.bins)))
         with self.precision.autocast():
             outputs = adapter.answer(network, adapter.encode(network, support, pool, view, training=True), queries.x)
         adapter.loss(outputs, torch.as_tensor(queries.y, device=outputs.device)).mean().backward()
@@ -172,7 +174,7 @@ class _Stopping:
         if self.start is None:
             return True
         gains = self.start - losses
-        return len(gains) > 1 and bool(gains.mean() > self.recipe.min_evidence * gains.std() / len(gains) ** 0.5)
+        return bool(gains.mean() > self.recipe.min_evidence * gains.std() / len(gains) ** 0.5)
 
     @property
     def is_done(self) -> bool:

@@ -10,11 +10,11 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from tabbench.backbones import histpfn
-from tabbench.backbones.histpfn import MAX_CLASSES
+from tabbench.backbones.histpfn import MAX_CLASSES, TARGET_LIMIT
 from tabbench.retrieval.adapter import as_batch
 from tabbench.retrieval.features import Features, sample_rows
 from tabbench.retrieval.support import Rows, View
-from tabbench.retrieval.target import LIMIT, TargetScale
+from tabbench.retrieval.target import TargetScale
 from tabbench.retrieval.trend import Trend
 
 # Quantiles are interpolated between these on a normal scale, which also extends them sensibly into the tails.
@@ -61,7 +61,7 @@ class HistPFNAdapter:
             labels = self._labels(view)[: 1 if training else None, support.y]
             return _Context(view, [network.encode(x, as_batch(y, network), regression, view.bins) for y in labels])
         mean, spread = float(support.y.mean()), view.sign * (float(support.y.std()) + 1e-6)
-        y = as_batch(((support.y - mean) / spread).clip(-LIMIT, LIMIT), network)
+        y = as_batch(((support.y - mean) / spread).clip(-TARGET_LIMIT, TARGET_LIMIT), network)
         return _Context(view, [network.encode(x, y, regression, view.bins)], mean, spread)
 
     def _labels(self, view: View) -> np.ndarray:

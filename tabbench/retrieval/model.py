@@ -45,11 +45,15 @@ def fit_table_(
     times: np.ndarray | None,
     retrieval: int | None,
     recipe: Recipe,
+    untrained_recipe: Recipe,
     device: torch.device,
     seed: int,
 ) -> Fitted:
-    """Prepare the support and, if the recipe has steps, train `network` on it."""
-    # Separate streams give every mode the same support, so that modes differ in their weights alone.
+    """Prepare the support and, if the recipe has steps, train `network` on it.
+
+    If the starting weights are kept, `untrained_recipe` predicts, so that the result is exactly the in-context one.
+    """
+    # Separate streams, so that the support draws do not depend on how long training took.
     preparing, drawing, training = np.random.default_rng(seed).spawn(3)
     adapter, pool = ADAPTERS[backbone_name(network)].fit(
         _some_column(x), y, levels if len(levels) else np.zeros(1), preparing
@@ -64,7 +68,9 @@ def fit_table_(
         history = Trainer(adapter, pool, groups, times, retrieval, recipe, precision, training).train_(
             network.to(device)
         )
-    members = draw_members(pool, adapter.n_classes, retrieval, recipe, drawing)
+    members = draw_members(
+        pool, adapter.n_classes, retrieval, recipe if history.best_step else untrained_recipe, drawing
+    )
     return Fitted(adapter, pool, members, copies, history, recipe.half_precision)
 
 

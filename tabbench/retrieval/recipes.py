@@ -16,30 +16,34 @@ class Recipe:
     members: int = 2  # at least one per support draw
     region_rows: tuple[int, ...] = (6200, 3300)  # most rows in one context; empty: a draw is never cut up
     bins: tuple[int, ...] = (96, 128)
-    shuffle: bool = True  # members and steps reorder the columns and the classes, and flip the target
+    shuffle: bool = True  # members after the first reorder the columns and the classes, and flip the target
     half_precision: bool = True  # bfloat16, where the hardware has it
     merge_copies: bool = True
 
     # Training
     max_steps: int = 0
     max_splits: int | None = None
-    step_rows: int | None = 3300  # most rows in one support/query split; None: all of them
+    step_rows: int | None = 2560  # most rows in one support/query split; None: all of them
     query_share: float = 0.2
-    learning_rate: float = 5e-5
+    learning_rate: float = 7e-5
     weight_decay: float = 0.0
     warmup_steps: int = 5
     clip_norm: float | None = 1.0
-    averaging: float = 0.0  # decay of the moving average of the weights that is checked and kept; 0: none
+    averaging: float = 0.9  # decay of the moving average of the weights that is checked and kept; 0: none
 
     # Early stopping
     held_share: float = 0.2
-    check_every: int = 10  # splits
+    check_every: int = 16  # splits
     patience: int = 2  # checks in a row that gain no more than min_gain
     min_gain: float = 0.0
     plateau_patience: int | None = None  # checks without a gain before the rate falls to a fifth, at least 2e-5
     start_competes: bool = True
     min_evidence: float = 1.0  # standard errors by which trained weights must beat the starting ones
 
+
+# Training teaches the network what each column means in its place, so the order must stay. It also gains more from
+# one context of all the rows than from two halves.
+_TRAINED = Recipe(max_steps=96, region_rows=(12_288, 3300), shuffle=False)
 
 _PAPER = Recipe(
     members=1,
@@ -53,6 +57,7 @@ _PAPER = Recipe(
     learning_rate=1e-5,
     warmup_steps=0,
     clip_norm=None,
+    averaging=0.0,
     check_every=1,
     patience=40,
     min_gain=1e-4,
@@ -62,8 +67,8 @@ _PAPER = Recipe(
 
 _RECIPES = {
     ("histpfn", "icl"): Recipe(),
-    ("histpfn", "finetune"): Recipe(max_steps=80),
-    ("histpfn", "scratch"): Recipe(max_steps=300, learning_rate=5e-4, shuffle=False, patience=4, start_competes=False),
+    ("histpfn", "finetune"): _TRAINED,
+    ("histpfn", "scratch"): replace(_TRAINED, max_steps=480, learning_rate=5e-4, patience=4, start_competes=False),
     ("tabpfn", "icl"): replace(_PAPER, max_steps=0),
     ("tabpfn", "finetune"): _PAPER,
     ("tabpfn", "scratch"): replace(_PAPER, learning_rate=1e-4, weight_decay=1e-5),

@@ -10,7 +10,8 @@ import numpy as np
 
 SAMPLE_ROWS = 4000  # enough to judge a cut
 GAIN_BINS = 16
-SMALLEST_SIDE = 0.2
+SMALLEST_SIDE = 0.2  # of the rows
+FEWEST_ROWS = 1500  # on one side, when no column cuts as evenly as that
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def random_region(
     while len(rows) > most_rows and (cut := choose_cut(x, y, rows, rng, greedy=False)):
         column, threshold = cut
         rows = rows[(x[rows, column] <= threshold) == (anchor[column] <= threshold)]
-    return rng.permutation(rows)[:most_rows]
+    return rows
 
 
 def choose_cut(
@@ -65,20 +66,23 @@ def choose_cut(
 
     Greedy takes the column that says most about y (class codes or values); otherwise the odds follow what each says.
     """
+    least = min(SMALLEST_SIDE, FEWEST_ROWS / len(rows))
     if len(rows) > SAMPLE_ROWS:
         rows = rng.choice(rows, SAMPLE_ROWS, replace=False)
     x, y = x[rows], y[rows]
     wanted = 0.5 if greedy else rng.uniform(0.4, 0.6)
-    gains, thresholds = np.zeros(x.shape[1]), np.zeros(x.shape[1])
+    gains, thresholds, sides = np.zeros((3, x.shape[1]))
     for column, cells in enumerate(x.T):
         values, places, counts = np.unique(cells, return_inverse=True, return_counts=True)
         below = counts.cumsum() / len(cells)
         nearest = np.abs(below - wanted).argmin()
-        if SMALLEST_SIDE <= below[nearest] <= 1 - SMALLEST_SIDE:
+        sides[column] = min(below[nearest], 1 - below[nearest])
+        if sides[column] >= least:
             bins = ((below - counts / len(cells) / 2) * GAIN_BINS).astype(int)[places]
             gains[column], thresholds[column] = max(_dependence(bins, y), 1e-3), values[nearest]
     if not gains.any():
         return None
+    gains[sides < min(SMALLEST_SIDE, sides.max())] = 0
     column = int(gains.argmax() if greedy else rng.choice(len(gains), p=gains / gains.sum()))
     return column, float(thresholds[column])
 

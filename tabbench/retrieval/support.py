@@ -40,12 +40,12 @@ class View:
     sign: float  # of a regression target
 
     @classmethod
-    def draw(cls, n_columns: int, n_classes: int, bins: int, rng: np.random.Generator | None, flip: bool) -> "View":
-        """The table's own order when `rng` is None."""
-        if rng is None:
-            return cls(bins, np.arange(n_columns), np.arange(n_classes), 1.0)
-        classes = rng.permutation(n_classes) if n_classes > 2 else np.arange(n_classes)[:: -1 if flip else 1].copy()
-        return cls(bins, rng.permutation(n_columns), classes, -1.0 if flip else 1.0)
+    def plain(cls, n_columns: int, n_classes: int, bins: int) -> "View":
+        return cls(bins, np.arange(n_columns), np.arange(n_classes), 1.0)
+
+    def shuffled(self, rng: np.random.Generator, flip: bool) -> "View":
+        classes = rng.permutation(self.classes) if len(self.classes) > 2 else self.classes[:: -1 if flip else 1].copy()
+        return View(self.bins, rng.permutation(self.columns), classes, -1.0 if flip else 1.0)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def draw_supports(pool: Rows, size: int | None, rng: np.random.Generator, count:
         unused = np.concatenate([displaced, unused[size:]])
         draws.append(rows)
         if not (count or covered) and len(draws) * size >= len(pool):
-            covered = np.bincount(np.concatenate(draws), minlength=len(pool)).all()
+            covered = bool(np.bincount(np.concatenate(draws), minlength=len(pool)).all())
     return draws
 
 
@@ -104,8 +104,9 @@ def draw_members(
     members = []
     for number in range(count):
         rows = draws[number % len(draws)]
-        bins = recipe.bins[number % len(recipe.bins)]
-        view = View.draw(pool.x.shape[1], n_classes, bins, rng if recipe.shuffle and number else None, number % 2 == 1)
+        view = View.plain(pool.x.shape[1], n_classes, recipe.bins[number % len(recipe.bins)])
+        if recipe.shuffle and number:
+            view = view.shuffled(rng, flip=number % 2 == 1)
         most_rows = recipe.region_rows[number % len(recipe.region_rows)] if recipe.region_rows else len(rows)
         drawn = pool[rows]
         regions = Regions.fit(drawn.x, drawn.y, most_rows, rng, greedy=number == 0)

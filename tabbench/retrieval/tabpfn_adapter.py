@@ -32,6 +32,7 @@ class Gaussianiser:
     def _transformer(self) -> QuantileTransformer:
         transformer = QuantileTransformer(output_distribution="normal")
         transformer.quantiles_, transformer.references_ = self.quantiles, np.linspace(0, 1, len(self.quantiles))
+        transformer.n_features_in_ = self.quantiles.shape[1]
         return transformer
 
     def forward(self, x: np.ndarray) -> np.ndarray:

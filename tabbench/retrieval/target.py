@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from tabbench.backbones.histpfn import TARGET_LIMIT
 from tabbench.retrieval.features import robust_scale, scaled
 
 STRAYS = 3  # most values at either end that can be taken for errors
 STRAY_GAP = 4.0  # their distance from all other values, in ranges of those
 SKEW = 8.0  # standard deviation over typical deviation, past which the target is modelled on a logarithmic scale
-LIMIT = 15.0  # standard deviations, as in pretraining
 
 
 def without_strays(y: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ class TargetScale:
         mean, spread = float(z.mean()), float(z.std())
         margin = 1.0 if logarithmic else np.inf
         fitted = cls(centre, scale * (spread > 0), logarithmic, mean, spread, z.min() - margin, z.max() + margin)
-        return fitted, ((z - mean) / (spread or 1)).clip(-LIMIT, LIMIT).astype(np.float32)
+        return fitted, ((z - mean) / (spread or 1)).clip(-TARGET_LIMIT, TARGET_LIMIT).astype(np.float32)
 
     def inverse(self, standardised: np.ndarray) -> np.ndarray:
         z = (standardised * self.spread + self.mean).clip(self.low, self.high)

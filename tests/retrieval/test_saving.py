@@ -1,0 +1,77 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tabbench import RetrievalClassifier, RetrievalRegressor
+from tabbench.backbones.weights import write_tensors
+from tabbench.errors import InputError
+from tabbench.retrieval import load
+
+
+def table():
+    """It has repeated rows, a category of many levels and a trend, so that every kind of state is saved."""
+    rows = np.r_[np.arange(300), np.arange(80)]
+    frame = pd.DataFrame(
+        {"size": np.sin(rows * 1.7), "age": np.cos(rows * 0.37), "shop": [f"s{row * 7 % 70}" for row in rows]}
+    )
+    return frame, frame["size"] * 3 + np.sin(rows * 12.9)
+
+
+def fit(kind, backbone, checkpoint):
+    frame, y = table()
+    recipe = {"max_steps": 2, "region_rows": [150], "bins": [8], "half_precision": False, "start_competes": False}
+    model = kind(backbone=backbone, checkpoint=checkpoint, recipe=recipe)
+    return model.fit(frame, y if kind is RetrievalRegressor else np.where(y > 0, "high", "low"))
+
+
+def answers(model):
+    frame = table()[0][:40]
+    frame = frame.assign(size=np.where(frame.index < 20, frame["size"], 2 * frame["size"]))
+    return model.predict_proba(frame) if isinstance(model, RetrievalClassifier) else model.predict(frame)
+
+
+@pytest.mark.parametrize("backbone", ["histpfn", "tabpfn"])
+@pytest.mark.parametrize("kind", [RetrievalClassifier, RetrievalRegressor])
+def test_saved_and_pickled_models_predict_the_same(tiny, tmp_path, kind, backbone):
+    checkpoint = tmp_path / "checkpoint"
+    checkpoint.write_bytes(tiny[backbone].read_bytes())
+    model = fit(kind, backbone, checkpoint)
+    model.save(tmp_path / "model")
+    checkpoint.unlink()
+    for other in (load(tmp_path / "model", device="cpu"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_allclose(answers(other), answers(model), atol=1e-5)
+        np.testing.assert_array_equal(other.feature_names_in_, model.feature_names_in_)
+        pd.testing.assert_frame_equal(other.curve_, model.curve_)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[False, True], [3, 9], ["a", "b"], np.array(["a", "b"], object), pd.to_datetime(["2020-01-01", "2021-01-01"])],
+)
+def test_labels_keep_their_type(tiny, tmp_path, labels):
+    model = RetrievalClassifier("icl", checkpoint=tiny["histpfn"]).fit(np.eye(6), np.tile(labels, 3))
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(load(tmp_path / "model").classes_, model.classes_, strict=True)
+
+
+@pytest.mark.parametrize("backbone", ["histpfn", "tabpfn"])
+def test_format_1_predicts_what_it_did(request, backbone):
+    folder = request.path.parent / "data"
+    expected = pd.read_csv(folder / "model-1.csv")[backbone]
+    np.testing.assert_allclose(answers(load(folder / f"model-1-{backbone}.safetensors")), expected, atol=2e-3)
+
+
+def test_other_files_are_refused(tiny, tmp_path):
+    (tmp_path / "pickle").write_bytes(pickle.dumps(print))
+    write_tensors(tmp_path / "later", {}, "model", 99, {})
+    causes = {
+        tmp_path / "pickle": "damaged",
+        tmp_path / "later": "Upgrade",
+        tmp_path / "no": "not exist",
+        tiny["histpfn"]: "but a checkpoint",
+    }
+    for path, cause in causes.items():
+        with pytest.raises(InputError, match=cause):
+            load(path)
