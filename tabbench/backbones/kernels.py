@@ -55,10 +55,10 @@ def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     heads = []
     for queries, keys, values in zip(q[0] * q.shape[-1] ** -0.5, k[0], v[0], strict=True):
         memory = (keys, values.T) if halved else (keys.contiguous(), values.T.contiguous())
-        # The paper's recipe has 10 GB of scores a step, so float32 recomputes them for the backward pass.
+        # The backward pass computes the scores again: they would take 10 GB a step in the paper's recipe.
         tiles = [
             checkpoint(_attend_tile, tile, *memory, use_reentrant=False, preserve_rng_state=False)
-            if q.requires_grad and not halved
+            if q.requires_grad
             else _attend_tile(tile, *memory)
             for tile in queries.split(rows)
         ]

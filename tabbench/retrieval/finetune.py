@@ -20,6 +20,7 @@ from tabbench.retrieval.regions import random_region
 from tabbench.retrieval.support import Rows, View, draw_members, draw_supports
 
 FEWEST_HELD = 20  # fewer held-back rows cannot show that training beat the starting weights
+SIZE_STEP = 320  # steps come in few sizes, since a CPU compiles and keeps its kernels for each
 CHECK_ROWS = 16_000  # support rows read for one check, when the support is cut into regions
 
 
@@ -97,7 +98,8 @@ class Trainer:
                 rows = rng.permutation(rows)[: int(self.retrieval / (1 - recipe.query_share))]
             if recipe.region_rows:  # a step looks like one of the contexts that will predict, thinned out
                 rows = random_region(self.table.x, self.table.y, rows, rng.choice(recipe.region_rows), rng)
-            rows = rng.permutation(rows)[: recipe.step_rows]
+            size = len(rows) if len(rows) < 4 * SIZE_STEP else len(rows) // SIZE_STEP * SIZE_STEP
+            rows = rng.permutation(rows)[: min(size, recipe.step_rows)]
         supporting, asked = self._split(rows, recipe.query_share)
         pool, asked, size = self.table[supporting], rng.permutation(asked), self.retrieval or len(rows)
         for start in range(0, len(asked), size):

@@ -43,7 +43,7 @@ class Recipe:
 
 # Training teaches the network what each column means in its place, so the order must stay. It also gains more from
 # one context of all the rows than from two halves.
-_TRAINED = Recipe(max_steps=96, region_rows=(12_288, 3300), shuffle=False)
+_TRAINED = Recipe(max_steps=80, region_rows=(12_288, 3300), shuffle=False)
 
 _PAPER = Recipe(
     members=1,
