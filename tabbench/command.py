@@ -60,7 +60,7 @@ def run_command(schema: type[Any], action: Callable[[Any], None]) -> None:
     """Run `action` on the command line's settings. `--help` prints the schema's docstring and defaults."""
     if {"-h", "--help"} & set(sys.argv[1:]):
         defaults = [f"{field.name}={field.default}" for field in fields(schema) if field.default not in (MISSING, None)]
-        print(inspect.getdoc(schema), "\nDefaults: " + " ".join(defaults), sep="\n")
+        sys.stdout.write(f"{inspect.getdoc(schema)}\n\nDefaults: {' '.join(defaults)}\n")
         return
     logging.basicConfig(format="%(message)s")
     logging.getLogger("tabbench").setLevel(logging.INFO)

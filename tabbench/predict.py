@@ -35,7 +35,7 @@ class Settings:
     Output
       out=          a .csv, .tsv or .parquet file, in the test file's row order
       keep=a,b      test columns to copy into it, such as an identifier
-      quantiles=    the quantiles that a regression adds to its prediction
+      quantiles=    the quantiles that a regression adds to its prediction; backbone=tabpfn has none
       save=         a file for the fitted model; it contains the training rows
     Table
       task=         classification or regression; inferred if left out
@@ -218,9 +218,10 @@ def _predictions(model: Any, rows: "pd.DataFrame", quantiles: list[float]) -> di
         probabilities = model.predict_proba(rows)
         columns = {f"probability_{name}": each for name, each in zip(model.classes_, probabilities.T, strict=True)}
         return {"prediction": model.classes_[probabilities.argmax(axis=1)], **columns}
-    values = model.predict_quantiles(rows, quantiles).T if quantiles else []
-    columns = {f"quantile_{level}": each for level, each in zip(quantiles, values, strict=True)}
-    return {"prediction": model.predict(rows), **columns}
+    if not hasattr(model, "predict_with_quantiles"):
+        return {"prediction": model.predict(rows)}
+    values, found = model.predict_with_quantiles(rows, quantiles)
+    return {"prediction": values} | {f"quantile_{level}": each for level, each in zip(quantiles, found.T, strict=True)}
 
 
 def _write(frame: "pd.DataFrame", path: Path) -> None:

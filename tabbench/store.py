@@ -45,6 +45,7 @@ DTYPES = {
     "test_loss": "float64",
     "val_auc": "float64",
     "test_auc": "float64",
+    "test_cover": "float64",
     "fit_seconds": "float64",
     "predict_seconds": "float64",
     "finished_at": "str",

@@ -23,6 +23,8 @@ from tabbench.harness.plan import Run
 
 # The rarer levels of a category share the last of its one-hot columns.
 MAX_ONE_HOT = 32
+# Enough test rows to measure an interval's cover within a point, without predicting all of them twice.
+COVER_ROWS = 2000
 
 Scores = dict[str, float | None]
 
@@ -73,6 +75,10 @@ class Evaluation:
             else:
                 values = regression_scores(self.target[rows], predicted)
             scores |= {f"{part}_{name}": value for name, value in values.items()}
+        if table.task == "regression" and hasattr(estimator, "predict_quantiles"):
+            rows = test[:COVER_ROWS]
+            low, high = estimator.predict_quantiles(prepare(table.features.iloc[rows]), [0.1, 0.9]).T
+            scores["test_cover"] = float(np.mean((low <= self.target[rows]) & (self.target[rows] <= high)))
         self._check_files()
         return scores | {"predict_seconds": predict_seconds}
 

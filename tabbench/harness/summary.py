@@ -8,7 +8,7 @@ import pandas as pd
 from tabbench.harness.plan import Run
 
 _METHOD = ["suite", "dataset", "table_hash", "train_rows", "method"]
-_MEASURES = ["val_score", "test_score", "test_loss", "test_auc", "seconds"]
+_MEASURES = ["val_score", "test_score", "test_loss", "test_auc", "test_cover", "seconds"]
 
 
 def score_table(results: pd.DataFrame) -> str:
@@ -34,6 +34,8 @@ def score_table(results: pd.DataFrame) -> str:
         columns["log loss" if classifies else "RMSE"] = _numbers(block["test_loss"], ".4f" if classifies else ".4g")
         if classifies:
             columns["ROC AUC"] = _numbers(block["test_auc"], ".4f")
+        elif block["test_cover"].notna().any():
+            columns["in 80% interval"] = _numbers(block["test_cover"], ".1%")
         columns["folds"] = block["folds"].astype(str) + "/" + block["n_folds"].astype(str)
         if done["trial"].any():
             columns["best trial"] = block["trial"].map(lambda chosen: ",".join(map(str, chosen)))

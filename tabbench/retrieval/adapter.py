@@ -43,9 +43,6 @@ class Adapter(Protocol):
     def values(self, outputs: np.ndarray, x: np.ndarray) -> np.ndarray:
         """Regression predictions in the target's units, for the encoded rows x."""
 
-    def quantiles(self, outputs: np.ndarray, x: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        """Ordered quantiles (rows, levels) in the target's units."""
-
     def context_bytes(self, network: Any, n_rows: int, view: View, item_bytes: int) -> int:
         """The size of a context of `n_rows` support rows."""
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from tabbench.backbones.checkpoints import checkpoint_path
@@ -170,6 +171,12 @@ class RetrievalClassifier(ClassifierMixin, _RetrievalEstimator):
         return self.classes_[likeliest]
 
 
+def _has_quantiles(estimator: _RetrievalEstimator) -> bool:
+    if estimator.backbone == "tabpfn":
+        raise AttributeError("The tabpfn backbone predicts one value and no quantiles. Use backbone=histpfn.")
+    return True
+
+
 class RetrievalRegressor(RegressorMixin, _RetrievalEstimator):
     """Predicts a row's value, and quantiles of it, by attending to labelled training rows.
 
@@ -184,12 +191,18 @@ class RetrievalRegressor(RegressorMixin, _RetrievalEstimator):
         """The expected value."""
         return self._predictor().values(self.encoder_.transform(X))
 
+    @available_if(_has_quantiles)
     def predict_quantiles(self, X: Any, quantiles: Sequence[float] = (0.1, 0.5, 0.9)) -> np.ndarray:
         """An array (rows, quantiles). A higher quantile is never below a lower one."""
+        return self.predict_with_quantiles(X, quantiles)[1]
+
+    @available_if(_has_quantiles)
+    def predict_with_quantiles(self, X: Any, quantiles: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+        """The results of `predict` and of `predict_quantiles`, for the cost of one."""
         levels = np.asarray(quantiles, dtype=float)
         if levels.ndim != 1 or not ((levels > 0) & (levels < 1)).all():
             raise InputError(f"quantiles must be a list of numbers between 0 and 1, got {quantiles!r}.")
-        return self._predictor().quantiles(self.encoder_.transform(X), levels)
+        return self._predictor().values_and_quantiles(self.encoder_.transform(X), levels)
 
 
 def load(path: str | PathLike[str], device: str = "auto") -> RetrievalClassifier | RetrievalRegressor:

@@ -103,6 +103,7 @@ class HistPFNAdapter:
         )
 
     def quantiles(self, outputs: np.ndarray, x: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """Ordered quantiles (rows, levels) in the target's units."""
         assert self.target is not None and self.trend is not None
         known, scores = np.sort(outputs[:, 1:], axis=1), ndtri(levels)
         upper = np.searchsorted(_SCORES, scores).clip(1, len(_SCORES) - 1)

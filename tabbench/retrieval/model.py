@@ -100,8 +100,11 @@ class Predictor:
     def values(self, x: np.ndarray) -> np.ndarray:
         return self._in_chunks(x, self.adapter.values)
 
-    def quantiles(self, x: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        return self._in_chunks(x, lambda outputs, rows: self.adapter.quantiles(outputs, rows, levels))
+    def values_and_quantiles(self, x: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        adapter = self.adapter
+        assert isinstance(adapter, HistPFNAdapter)
+        both = self._in_chunks(x, lambda *chunk: np.c_[adapter.values(*chunk), adapter.quantiles(*chunk, levels)])
+        return both[:, 0], both[:, 1:]
 
     def _in_chunks(self, x: np.ndarray, finish: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         # Each chunk encodes again the contexts that are not kept, so there are then fewer and larger chunks.

@@ -97,8 +97,5 @@ class TabPFNAdapter:
         assert self.target is not None
         return self.target.inverse(outputs)[:, 0]
 
-    def quantiles(self, outputs: np.ndarray, x: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        raise InputError("The tabpfn backbone predicts one value and no quantiles. Use backbone=histpfn.")
-
     def context_bytes(self, network: tabpfn.TabPFN, n_rows: int, view: View, item_bytes: int) -> int:
         return network.config.layers * network.config.width * 2 * n_rows * item_bytes

@@ -11,7 +11,7 @@ import pytest
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from tabbench import store
+from tabbench import RetrievalRegressor, store
 from tabbench.data import find_tables, split
 from tabbench.harness.evaluate import _as_numbers, classification_scores
 
@@ -57,6 +57,15 @@ def test_scores_are_those_of_a_plain_script(bench):
     record = json.loads(store.run_path(Path("outputs"), results["run_id"][0]).read_text())
     assert record["hardware"]["cpu"]
     assert record["versions"]["numpy"] == np.__version__
+
+
+def test_a_retrieval_regressor_s_intervals_are_scored(bench):
+    done = bench.run(*bench.table, "model=icl", "folds=1", "workers=1")
+    (source,) = find_tables("file", path="table.csv", target="y")
+    train, _, (x, y) = parts(source.load(), 0)
+    low, _, high = RetrievalRegressor(mode="icl").fit(*train).predict_quantiles(x).T
+    assert bench.results()["test_cover"][0] == pytest.approx(y.between(low, high).mean(), abs=0.025)
+    assert "in 80% interval" in done.out
 
 
 def test_a_class_that_training_lacks_has_probability_zero():
