@@ -62,4 +62,7 @@ class ResNet(nn.Module):
         x = self.first(self.flat(numbers, codes))
         for block in self.blocks:
             x = x + block(x)
+            if not self.training:
+                # With batch statistics frozen, each ReGLU squares an outlying row, until it would overflow to NaN.
+                x = x.clamp(-1e6, 1e6)
         return self.head(x)

@@ -45,11 +45,13 @@ def train(network: nn.Module, rows: Rows, held: Rows, schedule: Schedule) -> lis
     to_beat, misses = math.inf, 0
     for _ in progress(range(schedule.max_epochs), type(network).__name__, unit="epoch"):
         training_loss = _epoch(network, optimiser, rows, schedule.batch_size)
+        if not math.isfinite(training_loss):
+            break
         if schedule.reduce_on_plateau:
             plateau.step(training_loss)
         loss = _loss(forward(network, held.numbers, held.codes, schedule.eval_batch_size), held.target).item()
-        if not math.isfinite(loss):
-            break
+        # One held-back row can overflow while training is sound, so that is only an epoch without progress.
+        loss = math.inf if math.isnan(loss) else loss
         if loss < min(curve, default=math.inf):
             for name, tensor in state.items():
                 best_state[name].copy_(tensor)
@@ -57,8 +59,8 @@ def train(network: nn.Module, rows: Rows, held: Rows, schedule: Schedule) -> lis
         to_beat, misses = (loss * (1 - schedule.tolerance), 0) if loss < to_beat else (to_beat, misses + 1)
         if misses >= schedule.patience:
             break
-    if not curve:
-        raise InputError(f"{type(network).__name__} diverged in its first epoch. Lower learning_rate.")
+    if min(curve, default=math.inf) == math.inf:
+        raise InputError(f"{type(network).__name__} diverged: no epoch had a finite loss. Lower learning_rate.")
     network.load_state_dict(best_state)
     return curve
 

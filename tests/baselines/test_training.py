@@ -7,7 +7,7 @@ from skorch.callbacks import Checkpoint, EarlyStopping, LRScheduler
 
 from tabbench.baselines.process import seeded
 from tabbench.baselines.scaling import Gaussianiser
-from tabbench.baselines.training import Rows
+from tabbench.baselines.training import Rows, train
 from tabbench.errors import InputError
 
 
@@ -105,3 +105,21 @@ def test_saint_narrows_on_a_wide_table(default):
 def test_impossible_settings_are_refused(quick, table, name, arguments, message):
     with pytest.raises(InputError, match=message):
         quick(name, "regression", **arguments).fit(table[0], table[1]["regression"])
+
+
+def test_an_overflowing_held_back_loss_does_not_end_training(default):
+    blow_ups = iter([1, np.nan, 1e30, 1, 1])
+
+    class Unsteady(torch.nn.Linear):
+        def forward(self, numbers, codes):
+            return super().forward(numbers) * (1 if self.training else next(blow_ups))
+
+    rows = Rows(torch.ones(8, 1), torch.zeros(8, 0), torch.full((8,), 5.0))
+    curve = train(Unsteady(1, 1), rows, rows, default("mlp", "regression", max_epochs=5)._schedule(1))
+    assert curve[1:3] == [np.inf, np.inf]
+    assert curve[4] < curve[3] < curve[0]
+
+
+def test_a_deep_resnet_stays_finite_on_an_outlying_row(default):
+    network = default("resnet", "regression", layers=16, width=16)._network(2, [], 1).eval()
+    assert network(torch.full((1, 2), 1e4), torch.zeros(1, 0, dtype=torch.int64)).isfinite().all()
