@@ -7,11 +7,14 @@ import numpy as np
 
 from tabbench.retrieval.features import scaled
 
-EDGE_SHARE = 0.25  # of the rows, at either end of a column, that must confirm its trend
+# The rows that must confirm a trend at one end of a column: at most this share of them, and of its range.
+EDGE_ROWS, EDGE_RANGE = 0.25, 0.4
 EVIDENCE = 4.0  # standard errors
 WIDEST = 10.0  # a column whose range spans more standard deviations has tails, and a new extreme is no surprise
-REACH = 10.0  # ranges beyond the edge at which a trend is no longer followed
-FEWEST_ROWS = 20
+REACH = 3.0  # ranges beyond the edge at which a trend levels off
+DOUBT_REACH = 10.0  # and at which intervals stop widening
+TIED = 0.5  # a column is tied to the others if they leave less than this share of its standard deviation
+FEWEST_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,9 @@ class Trend:
     low: np.ndarray
     span: np.ndarray
     slopes: np.ndarray  # (2, columns), per span, in standard deviations of the target
+    centre: np.ndarray
+    surprise: np.ndarray  # (columns, columns): centred cells -> what the others do not explain of a tied column
+    tolerance: np.ndarray  # the most of that in an ordinary row
 
     @classmethod
     def fit(cls, x: np.ndarray, y: np.ndarray, columns: np.ndarray, low: np.ndarray, high: np.ndarray) -> Self:
@@ -29,30 +35,40 @@ class Trend:
         span = high / 2 - low / 2
         columns, low, span = (each[(span > 0) & (span < 1e300)] for each in (columns, low, 2 * span.clip(max=1e300)))
         unit = np.ma.masked_invalid(scaled(x[:, columns], low, span))
-        unit = (unit - unit.mean(0)).filled(0)
+        centre = unit.mean(0).filled(0.5)
+        unit = (unit - centre).filled(0)
         light = unit.std(0) * WIDEST > 1
-        columns, low, span, unit = columns[light], low[light], span[light], unit[:, light]
+        columns, low, span, centre, unit = columns[light], low[light], span[light], centre[light], unit[:, light]
+        inverse = np.linalg.inv(unit.T @ unit + 1e-3 * np.eye(len(columns)))
+        surprise = inverse / inverse.diagonal()
+        unexplained = (unit @ surprise).std(0)
         slopes = np.zeros((2, len(columns)))
-        if len(y) >= FEWEST_ROWS:
-            overall = np.linalg.solve(unit.T @ unit + 1e-3 * np.eye(len(columns)), unit.T @ (y - y.mean()))
-            residual = y - unit @ overall
-            for column, (cells, slope) in enumerate(zip(unit.T, overall, strict=True)):
-                first, last = np.quantile(cells, [EDGE_SHARE, 1 - EDGE_SHARE])
-                for side, edge in enumerate((cells <= first, cells >= last)):
-                    slopes[side, column] = _confirmed(slope, cells[edge], residual[edge])
-        return cls(columns, low, span, slopes)
+        overall = inverse @ (unit.T @ (y - y.mean()))
+        residual = y - unit @ overall
+        for column, (cells, slope) in enumerate(zip(unit.T, overall, strict=True)):
+            first = min(np.quantile(cells, EDGE_ROWS), EDGE_RANGE - centre[column])
+            last = max(np.quantile(cells, 1 - EDGE_ROWS), 1 - EDGE_RANGE - centre[column])
+            for side, edge in enumerate((cells <= first, cells >= last)):
+                slopes[side, column] = _confirmed(slope, cells[edge], residual[edge])
+        is_tied = unexplained < TIED * unit.std(0)
+        return cls(columns, low, span, slopes, centre, surprise * is_tied, EVIDENCE * unexplained)
 
     def beyond(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the trend's further rise, and the standard deviation of the doubt about it."""
-        unit = np.nan_to_num(scaled(x[:, self.columns], self.low, self.span))
-        below, above = unit.clip(-REACH, 0), (unit - 1).clip(0, REACH)
-        rises = below * self.slopes[0] + above * self.slopes[1]
-        doubt = np.hypot(rises / 2, above - below)
-        return rises.sum(1), np.sqrt(np.square(doubt).sum(1))
+        unit = scaled(x[:, self.columns], self.low, self.span).clip(-DOUBT_REACH, 1 + DOUBT_REACH)
+        unit = np.where(np.isnan(unit), self.centre, unit)
+        excess = unit - unit.clip(0, 1)
+        slopes = np.where(excess < 0, *self.slopes)
+        # A cell that runs off while the columns tied to it stay put is a typing error, not a trend.
+        is_credible = np.abs((unit - self.centre) @ self.surprise) <= self.tolerance + np.abs(excess) / 2
+        rises = slopes * excess.clip(-REACH, REACH) * is_credible
+        return rises.sum(1), np.linalg.norm(excess * np.hypot(slopes / 2, 1), axis=1)
 
 
 def _confirmed(slope: float, cells: np.ndarray, residual: np.ndarray) -> float:
     """The gentler of a column's overall slope and its slope near one edge, or 0 unless that one clearly agrees."""
+    if len(cells) < FEWEST_ROWS:
+        return 0.0
     cells, residual = cells - cells.mean(), residual - residual.mean()
     weight = cells @ cells
     if weight < 1e-9:

@@ -136,6 +136,14 @@ def test_a_trend_is_followed_beyond_the_training_range_and_a_plateau_is_not():
         assert score > 0.8 and cover > 0.75
 
 
+def test_a_mistyped_cell_is_not_taken_for_a_trend():
+    rng = np.random.default_rng(0)
+    sides = rng.uniform(4, 9, size=(400, 1)) + 0.1 * rng.normal(size=(400, 3))
+    model = regressor(sides, sides.sum(1) + 0.1 * rng.normal(size=400))
+    mistyped, larger = model.predict([[6, 60, 6], [12, 12, 12]])
+    assert 17 < mistyped < 23 and larger == pytest.approx(36, abs=2)
+
+
 @pytest.mark.parametrize("place", [0, 150, 299])
 def test_the_signal_is_found_wherever_its_column_stands(place):
     x = np.random.default_rng(0).normal(size=(500, 300))
