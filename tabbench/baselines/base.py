@@ -33,7 +33,7 @@ class Baseline(BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         # `constant_` is set last, so that a fit that fails leaves no mix of the old model and the new columns.
-        vars(self).pop("constant_", None)
+        self.__dict__.pop("constant_", None)
         self.encoder_ = ColumnEncoder()
         x = self.encoder_.fit_transform(X)
         target = self._encode_target(y)
