@@ -7,10 +7,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import pandas as pd
 import psutil
 
-from benchmarks.measure import Figures, show, synthetic_table
+from benchmarks.measure import Figures, show
+from benchmarks.synthetic import synthetic_frame
 
 COMMANDS = [
     "tabbench --help",
@@ -19,8 +19,8 @@ COMMANDS = [
     "tabbench model=icl",
     "tabbench model=finetune retrieval=10k",
     "tabbench.report",
-    "tabbench.predict mode=icl train=500.csv target=y test=500.csv out=p.csv",
-    "tabbench.predict mode=icl train=10000.csv target=y test=10000.csv out=p.csv save=model",
+    "tabbench.predict model=icl train=500.csv target=y test=500.csv out=p.csv",
+    "tabbench.predict model=icl train=10000.csv target=y test=10000.csv out=p.csv save=model",
     "tabbench.predict load=model test=500.csv out=p.csv",
 ]
 
@@ -41,8 +41,7 @@ def command(words: str, folder: Path) -> Figures:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         for n_rows in (500, 10_000):
-            x, y = synthetic_table(n_rows, seed=0)
-            pd.DataFrame(x).add_prefix("x").assign(y=y).to_csv(Path(name, f"{n_rows}.csv"), index=False)
+            synthetic_frame(n_rows).to_csv(Path(name, f"{n_rows}.csv"), index=False)
         show("Commands", {words: command(words, Path(name)) for words in COMMANDS})
 
 

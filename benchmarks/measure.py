@@ -1,4 +1,4 @@
-"""What the benchmarks share: a synthetic table, clocks, and a process for each measurement."""
+"""What the benchmarks share: clocks, and a process for each measurement."""
 
 import resource
 import statistics
@@ -9,22 +9,11 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 
 Figures = dict[str, float]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-
-
-def synthetic_table(n_rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Friedman's first function of 20 uniform columns, plus a fine ripple, a linear part and unit noise."""
-    rng = np.random.default_rng(seed)
-    x = rng.random((n_rows, 20))
-    friedman = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + 10 * x[:, 3] + 5 * x[:, 4]
-    return x, friedman + 3 * np.sin(20 * x[:, 5] * x[:, 6]) + x[:, 7:] @ np.linspace(-1, 1, 13) + rng.normal(
-        size=n_rows
-    )
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:

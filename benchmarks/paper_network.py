@@ -6,8 +6,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from benchmarks.measure import DEVICE, Figures, isolated, seconds, show, synthetic_table
+from benchmarks.measure import DEVICE, Figures, isolated, seconds, show
 from benchmarks.official import official_logits, random_official, save_official
+from benchmarks.synthetic import synthetic_table
 from tabbench.backbones.kernels import keep_freed_memory
 from tabbench.backbones.weights import load_checkpoint
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.measure import DEVICE, Figures, isolated, seconds, show, synthetic_table
+from benchmarks.measure import DEVICE, Figures, isolated, seconds, show
+from benchmarks.synthetic import synthetic_table
 
 N_SUPPORT, N_QUERIES = 10_000, 2_000
 REPEATS = 3

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from benchmarks.measure import Figures, isolated, peak_gigabytes, seconds, show, synthetic_table
+from benchmarks.measure import Figures, isolated, peak_gigabytes, seconds, show
+from benchmarks.synthetic import synthetic_table
 
 N_QUERIES = 2_000
 

@@ -126,11 +126,12 @@ class HistPFN(nn.Module):
         self.embed_class = nn.Parameter(0.5 * torch.randn(MAX_CLASSES, config.width))
         self.embed_value = nn.Linear(RANK_FEATURES + 1, config.width)
         self.embed_query = nn.Parameter(0.1 * torch.randn(2, config.width))
-        self.histograms: Any = nn.ModuleList(Histogram(config) for _ in range(config.layers))
+        histograms = [Histogram(config) for _ in range(config.layers)]
+        self.histograms = nn.ModuleList(histograms)
         self.retrievals: Any = nn.ModuleList(Retrieval(config) for _ in range(config.layers))
         self.head = nn.Linear(config.width, MAX_CLASSES + 1 + QUANTILES)
         nn.init.zeros_(self.head.weight)
-        for later in self.histograms[1:]:
+        for later in histograms[1:]:
             later.own.weight.data *= 0.1
 
     def _embed_targets(self, y: Tensor, regression: Tensor) -> Tensor:

@@ -1,41 +1,15 @@
-"""The products that dominate both networks' time, each in the form that is fastest on its device."""
+"""Attention over support rows, in the form that is fastest on its device."""
 
 from functools import cache
-from typing import Any
 
 import torch
 import torch.nn.functional as fn
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from tabbench.products import linear, prefers_onednn
+
 SCORES_PER_TILE = 2**21  # attention scores computed at once on a CPU; they should stay in its cache
-
-
-@cache
-def _processor() -> dict[str, Any]:
-    """The processor's features, where torch has oneDNN to use them and is recent enough to name them."""
-    known = torch.backends.mkldnn.is_available() and hasattr(torch.cpu, "get_capabilities")
-    return dict(torch.cpu.get_capabilities()) if known else {}
-
-
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """Whether the device multiplies bfloat16 in hardware; emulation is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    return bool(_processor().get("avx512_bf16"))
-
-
-def _prefers_onednn(x: Tensor) -> bool:
-    """torch multiplies float32 with MKL, which leaves AVX-512 unused on AMD processors. oneDNN is twice as fast."""
-    if not x.is_cpu or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
-        return False
-    return "AMD" in _processor().get("cpu_name", "") and _processor()["avx512_f"]
-
-
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if _prefers_onednn(x):
-        return fn.linear(x.contiguous().to_mkldnn(), weight, bias).to_dense()
-    return fn.linear(x, weight, bias)
 
 
 def _attend_tile(queries: Tensor, keys: Tensor, values_transposed: Tensor) -> Tensor:
@@ -49,7 +23,7 @@ def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     wherever a faster product exists.
     """
     halved = q.is_cpu and q.dtype == torch.bfloat16
-    if len(q) > 1 or not (halved or (_prefers_onednn(q) and q.shape[-1] >= 128)):
+    if len(q) > 1 or not (halved or (prefers_onednn(q) and q.shape[-1] >= 128)):
         return fn.scaled_dot_product_attention(q, k, v)
     rows = max(64, SCORES_PER_TILE // k.shape[2] // 32 * 32)
     heads = []

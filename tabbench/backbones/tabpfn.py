@@ -9,7 +9,8 @@ from typing import Any
 import torch.nn.functional as fn
 from torch import Tensor, nn
 
-from tabbench.backbones.kernels import attend, join_heads, linear, split_heads
+from tabbench.backbones.kernels import attend, join_heads, split_heads
+from tabbench.products import Linear
 
 Context = list[tuple[Tensor, Tensor]]  # per layer, the support's keys and values (B, H, S, D/H)
 
@@ -22,11 +23,6 @@ class Config:
     hidden: int = 1024
     features: int = 100
     classes: int = 10
-
-
-class Linear(nn.Linear):
-    def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias)
 
 
 class Layer(nn.Module):

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from tabbench.baselines.base import Classifier, Regressor, settings
-from tabbench.baselines.layers import CategoryEmbeddings, Dropout, GatedFeedForward, Linear, attend, uniform_parameter
+from tabbench.baselines.layers import CategoryEmbeddings, Dropout, GatedFeedForward, attend, uniform_parameter
 from tabbench.baselines.neural import NeuralBaseline
 from tabbench.errors import InputError, unknown
+from tabbench.products import Linear
 
 _SHARING = ("headwise", "key-value")
 

@@ -8,22 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_ONEDNN_IS_FASTER = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-# Below this many multiplications, converting to oneDNN's layout costs more than it saves.
-_ONEDNN_FROM = 2**22
-
-
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """Torch's default matrix product leaves AVX-512 unused on AMD processors; oneDNN's is twice as fast there."""
-    if _ONEDNN_IS_FASTER and x.is_cpu and x.numel() * len(weight) >= _ONEDNN_FROM:
-        rows = x.reshape(-1, x.shape[-1]).to_mkldnn()
-        return F.linear(rows, weight, bias).to_dense().view(*x.shape[:-1], -1)
-    return F.linear(x, weight, bias)
-
-
-class Linear(nn.Linear):
-    def forward(self, x: Tensor) -> Tensor:
-        return linear(x, self.weight, self.bias)
+from tabbench.products import Linear
 
 
 class Dropout(nn.Dropout):

@@ -6,8 +6,9 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from tabbench.baselines.base import Classifier, Regressor, settings
-from tabbench.baselines.layers import FlatInput, Linear
+from tabbench.baselines.layers import FlatInput
 from tabbench.baselines.neural import NeuralBaseline
+from tabbench.products import Linear
 
 
 @settings

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from tabbench.baselines.base import Classifier, Regressor, settings
-from tabbench.baselines.layers import Dropout, FlatInput, GatedFeedForward, Linear
+from tabbench.baselines.layers import Dropout, FlatInput, GatedFeedForward
 from tabbench.baselines.neural import NeuralBaseline
 from tabbench.errors import unknown
+from tabbench.products import Linear
 
 _NORMS = {"batchnorm": nn.BatchNorm1d, "layernorm": nn.LayerNorm}
 

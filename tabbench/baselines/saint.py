@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tabbench.baselines.base import Classifier, Regressor, settings
-from tabbench.baselines.layers import CategoryEmbeddings, GatedFeedForward, Linear, attend, uniform_parameter
+from tabbench.baselines.layers import CategoryEmbeddings, GatedFeedForward, attend, uniform_parameter
 from tabbench.baselines.neural import NeuralBaseline
 from tabbench.baselines.training import Schedule
+from tabbench.products import Linear
 
 # The weights grow with the square of width times columns, so the benchmark narrows the network on wide tables.
 _WIDE_COLUMNS, _WIDE_WIDTH, _WIDE_BATCH_SIZE = 50, 8, 64

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from tabbench.backbones.histpfn import HistPFN
-from tabbench.backbones.kernels import has_fast_bfloat16
 from tabbench.backbones.weights import Network
 from tabbench.errors import InputError
 from tabbench.pretrain.batches import Batch
 from tabbench.pretrain.objective import table_losses
+from tabbench.products import has_fast_bfloat16
 
 log = logging.getLogger(__name__)
 

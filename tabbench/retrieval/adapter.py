@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tabbench.backbones.kernels import has_fast_bfloat16, keep_freed_memory
+from tabbench.backbones.kernels import keep_freed_memory
+from tabbench.products import has_fast_bfloat16
 from tabbench.retrieval.support import Rows, View
 
 

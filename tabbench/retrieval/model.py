@@ -103,7 +103,9 @@ class Predictor:
     def values_and_quantiles(self, x: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         adapter = self.adapter
         assert isinstance(adapter, HistPFNAdapter)
-        both = self._in_chunks(x, lambda *chunk: np.c_[adapter.values(*chunk), adapter.quantiles(*chunk, levels)])
+        both = self._in_chunks(
+            x, lambda out, rows: np.c_[adapter.values(out, rows), adapter.quantiles(out, rows, levels)]
+        )
         return both[:, 0], both[:, 1:]
 
     def _in_chunks(self, x: np.ndarray, finish: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:

@@ -6,6 +6,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from tabbench import products
 from tabbench.backbones import bins, kernels, membership
 from tabbench.backbones.checkpoints import BUNDLED
 from tabbench.backbones.weights import load_checkpoint
@@ -66,8 +67,9 @@ def test_dense_and_sparse_bins_give_the_same_outputs_and_gradients(network, monk
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 3e-2)])
 def test_tiled_attention_matches_torch(monkeypatch, dtype, tolerance):
     monkeypatch.setattr(kernels, "SCORES_PER_TILE", 1)
+    monkeypatch.setattr(products, "ONEDNN_FROM", 0)
     monkeypatch.setattr(
-        kernels, "_processor", lambda: {"cpu_name": "AMD", "avx512_f": torch.backends.mkldnn.is_available()}
+        products, "processor", lambda: {"cpu_name": "AMD", "avx512_f": torch.backends.mkldnn.is_available()}
     )
     generator = torch.Generator().manual_seed(0)
     inputs = [torch.randn(1, 2, rows, 128, generator=generator, requires_grad=True) for rows in (150, 90, 90)]

@@ -6,7 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from tabbench.baselines.layers import Dropout, attend, linear
+from tabbench.baselines.layers import Dropout, attend
+from tabbench.products import linear
 
 LEVELS = [3, 5]
 
