@@ -33,9 +33,14 @@ def estimator(name: str) -> Figures:
         model = RetrievalClassifier(mode=name)
     x, y = _table()
     train, queries = slice(N_SUPPORT), slice(N_SUPPORT, None)
-    repeats = 1 if name == "finetune" else REPEATS
+
+    def work() -> object:
+        return model.fit(x[train], y[train]).predict_proba(x[queries])
+
+    first = seconds(work)
     return {
-        "seconds": seconds(lambda: model.fit(x[train], y[train]).predict_proba(x[queries]), repeats),
+        "seconds": first if name == "finetune" else seconds(work, REPEATS),
+        "first call": first,
         "accuracy": model.score(x[queries], y[queries]),
         "one row, ms": 1000 * seconds(lambda: model.predict_proba(x[-1:]), repeats=50),
     }

@@ -82,7 +82,7 @@ class Histogram(nn.Module):
 
         # The bins of one column attend to each other.
         q, k, v = self.qkv(norm(state)).flatten(0, 1).unflatten(-1, (3, -1, BIN_HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
-        mixed = join_heads(fn.scaled_dot_product_attention(q, k, v)).view(state.shape)
+        mixed = join_heads(attend(q, k.contiguous(), v.contiguous())).view(state.shape)
         state = self.feed(state + self.mix(mixed))
 
         normed = norm(state)
@@ -107,7 +107,7 @@ class Retrieval(nn.Module):
         values = split_heads(self.v(normed), self.heads)
         keys = norm(split_heads(self.k(normed), self.heads))
         # Attention ignores a shift of all keys. Without it scores reach 200, where bfloat16 rounds to whole numbers.
-        return (keys - keys.mean(2, keepdim=True)).to(values.dtype), values
+        return (keys - keys.mean(2, keepdim=True)).to(values.dtype).contiguous(), values.contiguous()
 
     def forward(self, rows: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         sharpness = (self.sharpen * math.log(keys.shape[2] / 512)).exp()

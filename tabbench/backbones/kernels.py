@@ -1,5 +1,6 @@
 """Attention over support rows, in the form that is fastest on its device."""
 
+import math
 from functools import cache
 
 import torch
@@ -16,6 +17,22 @@ def _attend_tile(queries: Tensor, keys: Tensor, values_transposed: Tensor) -> Te
     return linear(linear(queries, keys).softmax(-1), values_transposed)
 
 
+def _attend_without_gradient(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Exponentiate the scores in place and divide afterwards, which spares softmax its three passes over them.
+
+    Softmax first subtracts each row's highest score. Few rows overflow or vanish without that, and those get it.
+    """
+    rows = max(32, 2 * SCORES_PER_TILE // k.shape[:3].numel() // 32 * 32)
+    parts = []
+    for tile in q.split(rows, 2):
+        weights = (tile * (math.log2(math.e) / q.shape[-1] ** 0.5) @ k.mT).exp2_()
+        totals = weights.sum(-1, keepdim=True)
+        found = weights @ v / totals
+        is_safe = (totals > 1e-20) & (totals < 1e30)
+        parts.append(found if is_safe.all() else found.where(is_safe, fn.scaled_dot_product_attention(tile, k, v)))
+    return torch.cat([part.transpose(1, 2) for part in parts], 1).transpose(1, 2)
+
+
 def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """Softmax attention of q (B, H, N, d) over k and v (B, H, S, d).
 
@@ -23,6 +40,8 @@ def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     wherever a faster product exists.
     """
     halved = q.is_cpu and q.dtype == torch.bfloat16
+    if halved and not q.requires_grad:
+        return _attend_without_gradient(q, k, v)
     if len(q) > 1 or not (halved or (prefers_onednn(q) and q.shape[-1] >= 128)):
         return fn.scaled_dot_product_attention(q, k, v)
     rows = max(64, SCORES_PER_TILE // k.shape[2] // 32 * 32)

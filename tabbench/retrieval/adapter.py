@@ -1,11 +1,14 @@
 """What the training loop and the prediction path need from a backbone."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tabbench.backbones.kernels import keep_freed_memory
 from tabbench.products import has_fast_bfloat16
@@ -60,8 +63,13 @@ class Precision:
         keep_freed_memory()
         return cls(device, allow_half and has_fast_bfloat16(device))
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.halved)
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        # cuDNN's attention is left out: it plans anew for every shape, and every region has its own.
+        kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+        without_cudnn = sdpa_kernel(kernels) if self.device.type == "cuda" else nullcontext()
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.halved), without_cudnn:
+            yield
 
 
 def as_batch(array: np.ndarray, network: torch.nn.Module) -> Tensor:

@@ -110,7 +110,7 @@ class Trainer:
     ) -> None:
         adapter, recipe, rng = self.adapter, self.recipe, self.rng
         view = View.plain(support.x.shape[1], adapter.n_classes, int(rng.choice(recipe.bins)))
-        with self.precision.autocast():
+        with self.precision.applied():
             outputs = adapter.answer(network, adapter.encode(network, support, pool, view, training=True), queries.x)
         adapter.loss(outputs, torch.as_tensor(queries.y, device=outputs.device)).mean().backward()
         if recipe.clip_norm is not None:
@@ -141,7 +141,7 @@ class _Check:
     def losses(self, network: Network) -> Tensor:
         adapter = self.trainer.adapter
         ensemble = Ensemble(network, adapter, self.pool, self.members, self.trainer.precision, cache_bytes=0)
-        return adapter.held_loss(ensemble.outputs(self.held.x), torch.as_tensor(self.held.y)).double()
+        return adapter.held_loss(ensemble.outputs(self.held.x).float(), torch.as_tensor(self.held.y)).double()
 
 
 class _Stopping:

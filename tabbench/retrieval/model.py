@@ -118,7 +118,7 @@ class Predictor:
 
     def _outputs(self, x: np.ndarray) -> np.ndarray:
         features = self.adapter.features(x)
-        outputs = self.ensemble.outputs(features).double().numpy()
+        outputs = self.ensemble.outputs(features).numpy()
         if n_bad := (~np.isfinite(outputs)).any(axis=1).sum():
             raise FloatingPointError(f"The network overflowed on {n_bad:,} of {len(x):,} rows. Check its checkpoint.")
         if (copies := self.fitted.copies) is None:

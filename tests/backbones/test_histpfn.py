@@ -64,6 +64,16 @@ def test_dense_and_sparse_bins_give_the_same_outputs_and_gradients(network, monk
     torch.testing.assert_close(run(), sparse, atol=2e-4, rtol=1e-3)
 
 
+@pytest.mark.parametrize("shift", [0, 40, -40])
+def test_attention_without_gradients_matches_torch_even_where_it_overflows(monkeypatch, shift):
+    monkeypatch.setattr(kernels, "SCORES_PER_TILE", 1)
+    q, k, v = torch.randn(3, 2, 2, 70, 16, generator=torch.Generator().manual_seed(0)).bfloat16()
+    q[..., 0], k[..., 0] = 0, 16
+    q[:, :, ::2, 0] = shift  # every other query's scores all move by 160
+    expected = torch.nn.functional.scaled_dot_product_attention(q.float(), k.float(), v.float())
+    torch.testing.assert_close(kernels.attend(q, k, v).float(), expected, atol=3e-2, rtol=0)
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 3e-2)])
 def test_tiled_attention_matches_torch(monkeypatch, dtype, tolerance):
     monkeypatch.setattr(kernels, "SCORES_PER_TILE", 1)
