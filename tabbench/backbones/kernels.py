@@ -28,8 +28,12 @@ def _attend_without_gradient(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         weights = (tile * (math.log2(math.e) / q.shape[-1] ** 0.5) @ k.mT).exp2_()
         totals = weights.sum(-1, keepdim=True)
         found = weights @ v / totals
-        is_safe = (totals > 1e-20) & (totals < 1e30)
-        parts.append(found if is_safe.all() else found.where(is_safe, fn.scaled_dot_product_attention(tile, k, v)))
+        is_unsafe = ~((totals > 1e-20) & (totals < 1e30))[..., 0]
+        for table, head in is_unsafe.any(-1).nonzero().tolist():
+            unsafe = is_unsafe[table, head]
+            inputs = (each[None, None] for each in (tile[table, head, unsafe], k[table, head], v[table, head]))
+            found[table, head, unsafe] = fn.scaled_dot_product_attention(*inputs)[0, 0]
+        parts.append(found)
     return torch.cat([part.transpose(1, 2) for part in parts], 1).transpose(1, 2)
 
 
