@@ -59,8 +59,9 @@ class Trend:
         unit = np.where(np.isnan(unit), self.centre, unit)
         excess = unit - unit.clip(0, 1)
         slopes = np.where(excess < 0, *self.slopes)
-        # A cell that runs off while the columns tied to it stay put is a typing error, not a trend.
-        is_credible = np.abs((unit - self.centre) @ self.surprise) <= self.tolerance + np.abs(excess) / 2
+        # Cells that run off while a column tied to them stays put are errors or placeholders, not a trend.
+        allowed = self.tolerance + np.abs(excess).max(1, keepdims=True, initial=0) / 2
+        is_credible = (np.abs((unit - self.centre) @ self.surprise) <= allowed).all(1, keepdims=True)
         rises = slopes * excess.clip(-REACH, REACH) * is_credible
         return rises.sum(1), np.linalg.norm(excess * np.hypot(slopes / 2, 1), axis=1)
 

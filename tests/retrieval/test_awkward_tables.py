@@ -140,8 +140,8 @@ def test_a_mistyped_cell_is_not_taken_for_a_trend():
     rng = np.random.default_rng(0)
     sides = rng.uniform(4, 9, size=(400, 1)) + 0.1 * rng.normal(size=(400, 3))
     model = regressor(sides, sides.sum(1) + 0.1 * rng.normal(size=400))
-    mistyped, larger = model.predict([[6, 60, 6], [12, 12, 12]])
-    assert 17 < mistyped < 23 and larger == pytest.approx(36, abs=2)
+    mistyped, placeholders, larger = model.predict([[6, 60, 6], [9, 0, 0], [12, 12, 12]])
+    assert 17 < mistyped < 23 and placeholders > 12 and larger == pytest.approx(36, abs=2)
 
 
 @pytest.mark.parametrize("place", [0, 150, 299])
