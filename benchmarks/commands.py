@@ -28,7 +28,7 @@ COMMANDS = [
 def command(words: str, folder: Path) -> Figures:
     """Wall-clock time, and the highest sum of the resident memory of the command and its workers."""
     start, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, "-m", *words.split()], cwd=folder, stdout=subprocess.DEVNULL)
+    process = psutil.Popen([sys.executable, "-m", *words.split()], cwd=folder)
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))

@@ -1,6 +1,6 @@
 """Time `python -m tabbench.report` on a store of 100,000 runs. The target is 30 seconds.
 
-usage: python benchmarks/report.py [runs]
+usage: python -m benchmarks.report [runs]
 
 Writing the store is not timed, and takes minutes on a slow disk; TMPDIR=/dev/shm avoids that.
 """
