@@ -31,8 +31,8 @@ def _attend_without_gradient(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         is_unsafe = ~((totals > 1e-20) & (totals < 1e30))[..., 0]
         for table, head in is_unsafe.any(-1).nonzero().tolist():
             unsafe = is_unsafe[table, head]
-            inputs = (each[None, None] for each in (tile[table, head, unsafe], k[table, head], v[table, head]))
-            found[table, head, unsafe] = fn.scaled_dot_product_attention(*inputs)[0, 0]
+            queries, keys, values = (each[table, head][None, None] for each in (tile, k, v))
+            found[table, head, unsafe] = fn.scaled_dot_product_attention(queries[:, :, unsafe], keys, values)[0, 0]
         parts.append(found)
     return torch.cat([part.transpose(1, 2) for part in parts], 1).transpose(1, 2)
 
