@@ -1,7 +1,9 @@
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -37,7 +39,13 @@ class Bench:
     def start(self, *words, prefix=()):
         command = [*prefix, sys.executable, "-m", "tabbench", *words]
         pipe = subprocess.PIPE
-        self.processes.append(subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, start_new_session=True))
+        # A test run that was started in the background ignores Ctrl-C, and would pass that on.
+        as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        self.processes.append(
+            subprocess.Popen(
+                command, stdout=pipe, stderr=pipe, text=True, start_new_session=True, preexec_fn=as_in_a_terminal
+            )
+        )
         return self.processes[-1]
 
     def plan(self, *words):
