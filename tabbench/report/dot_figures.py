@@ -57,7 +57,7 @@ def leaderboard_figures(results: Results, leaderboard: Table) -> Iterator[Pictur
 
 def file_figures(results: Results) -> Iterator[Picture]:
     look = looks(results.scores)
-    cases = [case for case in results.cases if case.suite == "file"]
+    cases = results.own_files
     found = [(case, block) for case in cases for block in list(blocks(results, results.entries, [case]))[:1]]
     for number, (case, block) in enumerate(found[:MOST_PANELS], start=1):
         folds = block.cells[case]

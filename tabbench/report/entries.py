@@ -38,7 +38,7 @@ class Group(NamedTuple):
 
     @property
     def title(self) -> str:
-        owner = {"benchmark": "", "file": ", your files"}.get(self.collection, f", {self.collection} suite")
+        owner = {"benchmark": "", "file": ", files"}.get(self.collection, f", {self.collection} suite")
         return self.task.capitalize() + owner + ("" if self.usual else f", {self.cap}")
 
     @property

@@ -57,8 +57,8 @@ def score_tables(results: Results, scales: Scales) -> tuple[Table, Table]:
         "Test scores, averaged over seeds and then over the folds named. A searched method's row is its best trial on"
         " validation, with that trial's own seconds. Lower log loss and RMSE are better."
     )
-    files = [case for case in results.cases if case.suite == "file"]
-    others = [case for case in results.cases if case.suite != "file"]
+    files = results.own_files
+    others = [case for case in results.cases if case not in files]
     return (
         score_table(results, scales, files, Table("your_scores", "Scores on your files", caption, digits=4)),
         score_table(results, scales, others, Table("scores", "Scores on each table", caption, digits=4, folded=True)),

@@ -7,7 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tabbench.report.entries import LEAKY_TABLE, PUBLISHED, REFERENCE, Case, Entry, Group, display_name, in_order
+from tabbench.report.entries import (
+    LEAKY_TABLE,
+    MEASURED,
+    PUBLISHED,
+    REFERENCE,
+    Case,
+    Entry,
+    Group,
+    display_name,
+    in_order,
+)
 from tabbench.report.published import published_entry, published_scores
 from tabbench.report.runs import METHOD, SetAside
 from tabbench.report.selection import Search, eligible_trials
@@ -34,6 +44,12 @@ class Results:
     @property
     def cases(self) -> list[Case]:
         return sorted(self.n_train)
+
+    @property
+    def own_files(self) -> list[Case]:
+        """The files that the user ran. The reference has one too, which is not theirs."""
+        own = [entry for entry in self.entries if entry.source == MEASURED]
+        return [case for case in self.cases if case.suite == "file" and any(self.folds(entry, case) for entry in own)]
 
     @property
     def entries(self) -> list[Entry]:
