@@ -13,6 +13,7 @@ from torch import Tensor
 
 from tabbench.backbones import histpfn, tabpfn
 from tabbench.backbones.official import read_official
+from tabbench.devices import seeded
 from tabbench.errors import InputError, unknown
 from tabbench.files import atomic_path
 
@@ -29,8 +30,7 @@ def new_network(backbone: str, config: Mapping[str, int], seed: int) -> Network:
     if backbone not in NETWORKS:
         raise unknown("backbone", backbone, NETWORKS)
     network, settings = NETWORKS[backbone]
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed, torch.device("cpu")):
         return network(settings(**config))
 
 

@@ -10,10 +10,10 @@ from sklearn.model_selection import StratifiedKFold
 from torch import Tensor, nn
 
 from tabbench.baselines.base import SPLITTABLE_ROWS, Baseline, Classifier, settings
-from tabbench.baselines.process import denormals_flushed, seeded
+from tabbench.baselines.process import denormals_flushed
 from tabbench.baselines.scaling import Gaussianiser
 from tabbench.baselines.training import Rows, Schedule, forward, train
-from tabbench.devices import resolve_device
+from tabbench.devices import resolve_device, seeded
 from tabbench.errors import InputError
 
 

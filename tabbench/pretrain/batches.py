@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
+from tabbench.devices import seeded
 from tabbench.pretrain import prior
 from tabbench.pretrain.mechanisms import FEWEST_TABLES
 from tabbench.pretrain.prior import Tables
@@ -91,8 +92,7 @@ class Batches:
         supports = TINY_SUPPORTS if shape.tiny else [shape.rows * eighths // 8 for eighths in SUPPORT_EIGHTHS]
         supports = rng.choices(supports, k=steps)
         per_table = torch.tensor([widths, supports]).repeat_interleave(count, 1).to(self.device, non_blocking=True)
-        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
-            torch.manual_seed(random.Random(f"{name}/rank {self.rank}").getrandbits(63))
+        with seeded(random.Random(f"{name}/rank {self.rank}").getrandbits(63), self.device):
             tables = prior.sample(self.traits, per_table[0], per_table[1], shape.rows, max(widths), shape.cuts)
 
         batches = []

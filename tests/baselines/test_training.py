@@ -5,9 +5,9 @@ import torch
 from sklearn.preprocessing import QuantileTransformer
 from skorch.callbacks import Checkpoint, EarlyStopping, LRScheduler
 
-from tabbench.baselines.process import seeded
 from tabbench.baselines.scaling import Gaussianiser
 from tabbench.baselines.training import Rows, train
+from tabbench.devices import seeded
 from tabbench.errors import InputError
 
 
