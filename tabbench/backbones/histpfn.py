@@ -55,7 +55,9 @@ class FeedForward(nn.Module):
         nn.init.zeros_(self.down.weight)
 
     def forward(self, x: Tensor) -> Tensor:
-        gate, value = self.up(norm(x)).chunk(2, -1)
+        # Two products, since element-wise work on the strided halves of one is several times as slow.
+        normed = norm(x)
+        gate, value = (fn.linear(normed, half) for half in self.up.weight.chunk(2))
         return x + self.down(fn.silu(gate) * value)
 
 

@@ -11,6 +11,8 @@ from torch.utils.checkpoint import checkpoint
 from tabbench.products import linear, prefers_onednn
 
 SCORES_PER_TILE = 2**21  # attention scores computed at once on a CPU; they should stay in its cache
+# Past this many scores the backward pass computes them again: they would take 10 GB a step in the paper's recipe.
+KEPT_SCORES = 2**24
 
 
 def _attend_tile(queries: Tensor, keys: Tensor, values_transposed: Tensor) -> Tensor:
@@ -46,17 +48,19 @@ def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     halved = q.is_cpu and q.dtype == torch.bfloat16
     if halved and not q.requires_grad:
         return _attend_without_gradient(q, k, v)
+    is_kept = not q.requires_grad or q.shape[:3].numel() * k.shape[2] <= KEPT_SCORES
+    if halved and is_kept and len(q) > 1:
+        return (q * q.shape[-1] ** -0.5 @ k.mT).softmax(-1) @ v
     if len(q) > 1 or not (halved or (prefers_onednn(q) and q.shape[-1] >= 128)):
         return fn.scaled_dot_product_attention(q, k, v)
     rows = max(64, SCORES_PER_TILE // k.shape[2] // 32 * 32)
     heads = []
     for queries, keys, values in zip(q[0] * q.shape[-1] ** -0.5, k[0], v[0], strict=True):
         memory = (keys, values.T) if halved else (keys.contiguous(), values.T.contiguous())
-        # The backward pass computes the scores again: they would take 10 GB a step in the paper's recipe.
         tiles = [
-            checkpoint(_attend_tile, tile, *memory, use_reentrant=False, preserve_rng_state=False)
-            if q.requires_grad
-            else _attend_tile(tile, *memory)
+            _attend_tile(tile, *memory)
+            if is_kept
+            else checkpoint(_attend_tile, tile, *memory, use_reentrant=False, preserve_rng_state=False)
             for tile in queries.split(rows)
         ]
         heads.append(torch.cat(tiles))

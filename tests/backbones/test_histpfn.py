@@ -75,14 +75,16 @@ def test_attention_without_gradients_matches_torch_even_where_it_overflows(monke
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 3e-2)])
-def test_tiled_attention_matches_torch(monkeypatch, dtype, tolerance):
+@pytest.mark.parametrize(("tables", "kept_scores"), [(1, 0), (1, 10**6), (3, 10**6)])
+def test_tiled_attention_matches_torch(monkeypatch, dtype, tolerance, tables, kept_scores):
+    monkeypatch.setattr(kernels, "KEPT_SCORES", kept_scores)
     monkeypatch.setattr(kernels, "SCORES_PER_TILE", 1)
     monkeypatch.setattr(products, "ONEDNN_FROM", 0)
     monkeypatch.setattr(
         products, "processor", lambda: {"cpu_name": "AMD", "avx512_f": torch.backends.mkldnn.is_available()}
     )
     generator = torch.Generator().manual_seed(0)
-    inputs = [torch.randn(1, 2, rows, 128, generator=generator, requires_grad=True) for rows in (150, 90, 90)]
+    inputs = [torch.randn(tables, 2, rows, 128, generator=generator, requires_grad=True) for rows in (150, 90, 90)]
     ours = kernels.attend(*(each.to(dtype) for each in inputs)).float()
     theirs = torch.nn.functional.scaled_dot_product_attention(*inputs)
     direction = torch.randn(ours.shape, generator=generator)
