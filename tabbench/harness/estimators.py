@@ -3,6 +3,7 @@
 import inspect
 import logging
 import sys
+from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -49,6 +50,12 @@ def constructor_defaults(target: str) -> dict[str, Any]:
 
 def takes_any_argument(target: str) -> bool:
     return any(each.kind == each.VAR_KEYWORD for each in inspect.signature(locate(target)).parameters.values())
+
+
+def without_foreign(arguments: dict[str, Any], target: str, targets: Iterable[str]) -> dict[str, Any]:
+    """Leave out the arguments that only a model's estimator for the other task takes."""
+    foreign = {name for other in targets for name in constructor_defaults(other)} - constructor_defaults(target).keys()
+    return {key: value for key, value in arguments.items() if key not in foreign or takes_any_argument(target)}
 
 
 def source_of(target: str) -> tuple[dict[str, str], Path | None]:

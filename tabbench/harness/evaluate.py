@@ -17,7 +17,7 @@ from sklearn import metrics
 from tabbench.columns import ColumnEncoder, encode_classes, encode_values
 from tabbench.data import Table, TableSource, split
 from tabbench.errors import InputError
-from tabbench.harness.estimators import build
+from tabbench.harness.estimators import build, without_foreign
 from tabbench.harness.methods import content_hash
 from tabbench.harness.plan import Run
 
@@ -38,7 +38,9 @@ class Evaluation:
         if self.table.content_hash != run.table.content_hash:
             raise InputError(f"The table {self.table.name} changed after the command started. Repeat the command.")
         self._check_files()
-        self.estimator = build(run.method.targets[run.table.task], run.arguments(), run.seed, device)
+        target = run.method.targets[run.table.task]
+        arguments = without_foreign(run.arguments(), target, run.method.targets.values())
+        self.estimator = build(target, arguments, run.seed, device)
 
     def _check_files(self) -> None:
         for path, planned in self.run.method.files.items():

@@ -68,6 +68,17 @@ def test_a_retrieval_regressor_s_intervals_are_scored(bench):
     assert "in 80% interval" in done.out
 
 
+def test_an_argument_for_one_task_leaves_the_other_s_runs_as_they_are(bench):
+    frame = pd.read_csv("table.csv")
+    frame.assign(y=frame["y"] > 0).to_csv("kinds.csv", index=False)
+    words = ("suite.path=table.csv,kinds.csv", "model=gradient_boosting", "model.transform_target=true,false")
+    done = bench.run("-m", *bench.table, *words, "folds=1", "workers=1")
+    assert done.status == 0, done.err
+    losses = bench.results().groupby("task")["test_loss"]
+    assert losses.size().tolist() == [2, 2]
+    assert losses.nunique().to_dict() == {"classification": 1, "regression": 2}
+
+
 def test_a_class_that_training_lacks_has_probability_zero():
     truth, proba = np.array([0, 1, 2, 2]), np.array([[0.9, 0.1], [0.5, 0.5], [0.2, 0.8], [0.6, 0.4]])
     scores = classification_scores(truth, np.array([0, 0, 2, 0]), proba, classes=np.array([0, 2]))
