@@ -44,6 +44,9 @@ class Adapter(Protocol):
     def held_loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         """The loss of each held-back row, for early stopping."""
 
+    def calibrated(self, outputs: np.ndarray, y: np.ndarray) -> Self:
+        """The adapter for a trained network that gave these outputs for held-back rows."""
+
     def values(self, outputs: np.ndarray, x: np.ndarray) -> np.ndarray:
         """Regression predictions in the target's units, for the encoded rows x."""
 

@@ -44,12 +44,12 @@ class Trainer:
     precision: Precision
     rng: np.random.Generator
 
-    def train_(self, network: Network) -> History:
-        """Leave the best weights in `network`."""
+    def train_(self, network: Network) -> tuple[History, Adapter]:
+        """Leave the best weights in `network`. Returns the adapter that goes with them as well."""
         recipe = self.recipe
         kept, held = self._split(np.arange(len(self.table)), recipe.held_share)
         if len(held) < (FEWEST_HELD if recipe.start_competes else 1):
-            return History()
+            return History(), self.adapter
         check = _Check(self, self.table[kept], self.table[held])
         learner = copy.deepcopy(network)
         averaged = copy.deepcopy(network) if recipe.averaging else learner
@@ -59,9 +59,9 @@ class Trainer:
         plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
             optimiser, factor=0.2, patience=recipe.plateau_patience or recipe.max_steps, min_lr=2e-5
         )
-        stopping = _Stopping(recipe)
+        stopping, adapter = _Stopping(recipe), self.adapter
         if recipe.start_competes:
-            stopping.record(0, check.losses(network))
+            stopping.record(0, check.losses(check.outputs(network)))
 
         step = 0
         with progress(None, "Training", unit="step") as bar:
@@ -76,12 +76,14 @@ class Trainer:
                     bar.update()
                 is_last = step >= recipe.max_steps or split == recipe.max_splits
                 if is_last or split % recipe.check_every == 0:
-                    if stopping.record(step, check.losses(averaged)):
+                    outputs = check.outputs(averaged)
+                    if stopping.record(step, check.losses(outputs)):
                         network.load_state_dict(averaged.state_dict())
+                        adapter = self.adapter.calibrated(outputs.numpy(), check.held.y)
                     plateau.step(stopping.losses[-1])
                     if is_last or stopping.is_done:
                         break
-        return History(stopping.steps, stopping.losses, stopping.best_step)
+        return History(stopping.steps, stopping.losses, stopping.best_step), adapter
 
     def _split(self, rows: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
         aspects = (None if each is None else each[rows] for each in (self.table.classes, self.groups, self.times))
@@ -138,10 +140,13 @@ class _Check:
         rows = np.concatenate([asked[region] for region in regions[sizes.cumsum() - sizes < CHECK_ROWS]])
         self.held = held[trainer.rng.permutation(rows)[:CHECK_ROWS]]
 
-    def losses(self, network: Network) -> Tensor:
-        adapter = self.trainer.adapter
-        ensemble = Ensemble(network, adapter, self.pool, self.members, self.trainer.precision, cache_bytes=0)
-        return adapter.held_loss(ensemble.outputs(self.held.x).float(), torch.as_tensor(self.held.y)).double()
+    def outputs(self, network: Network) -> Tensor:
+        trainer = self.trainer
+        ensemble = Ensemble(network, trainer.adapter, self.pool, self.members, trainer.precision, cache_bytes=0)
+        return ensemble.outputs(self.held.x)
+
+    def losses(self, outputs: Tensor) -> Tensor:
+        return self.trainer.adapter.held_loss(outputs.float(), torch.as_tensor(self.held.y)).double()
 
 
 class _Stopping:

@@ -1,6 +1,6 @@
 """Preprocessing and outputs for histpfn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,12 +13,10 @@ from tabbench.backbones import histpfn
 from tabbench.backbones.histpfn import MAX_CLASSES, TARGET_LIMIT
 from tabbench.retrieval.adapter import as_batch
 from tabbench.retrieval.features import Features, sample_rows
+from tabbench.retrieval.quantiles import at_scores, corrected, measure_cover
 from tabbench.retrieval.support import Rows, View
 from tabbench.retrieval.target import TargetScale
 from tabbench.retrieval.trend import Trend
-
-# Quantiles are interpolated between these on a normal scale, which also extends them sensibly into the tails.
-_SCORES = ndtri(histpfn.quantile_levels().double().numpy())
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,7 @@ class HistPFNAdapter:
     columns: Features
     target: TargetScale | None
     trend: Trend | None
+    cover: np.ndarray | None = None  # of a trained network's intervals
 
     @classmethod
     def fit(cls, x: np.ndarray, y: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> tuple[Self, Rows]:
@@ -92,6 +91,9 @@ class HistPFNAdapter:
     def held_loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         return self.loss(outputs.log_softmax(1) if self.n_classes else outputs, y)
 
+    def calibrated(self, outputs: np.ndarray, y: np.ndarray) -> Self:
+        return self if self.n_classes else replace(self, cover=measure_cover(outputs[:, 1:], y))
+
     def values(self, outputs: np.ndarray, x: np.ndarray) -> np.ndarray:
         assert self.target is not None and self.trend is not None
         outputs = outputs + self.trend.beyond(x)[0][:, None]
@@ -105,10 +107,8 @@ class HistPFNAdapter:
     def quantiles(self, outputs: np.ndarray, x: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """Ordered quantiles (rows, levels) in the target's units."""
         assert self.target is not None and self.trend is not None
-        known, scores = np.sort(outputs[:, 1:], axis=1), ndtri(levels)
-        upper = np.searchsorted(_SCORES, scores).clip(1, len(_SCORES) - 1)
-        share = (scores - _SCORES[upper - 1]) / (_SCORES[upper] - _SCORES[upper - 1])
-        found = known[:, upper - 1] + share * (known[:, upper] - known[:, upper - 1])
+        scores = ndtri(levels)
+        found = at_scores(outputs[:, 1:], scores if self.cover is None else corrected(scores, self.cover))
         rise, doubt = self.trend.beyond(x)
         return self.target.inverse(found + rise[:, None] + doubt[:, None] * scores)
 

@@ -65,9 +65,8 @@ def fit_table_(
     history = History()
     if recipe.max_steps:
         precision = Precision.choose(recipe.half_precision, device)
-        history = Trainer(adapter, pool, groups, times, retrieval, recipe, precision, training).train_(
-            network.to(device)
-        )
+        trainer = Trainer(adapter, pool, groups, times, retrieval, recipe, precision, training)
+        history, adapter = trainer.train_(network.to(device))
     members = draw_members(
         pool, adapter.n_classes, retrieval, recipe if history.best_step else untrained_recipe, drawing
     )

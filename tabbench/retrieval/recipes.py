@@ -45,6 +45,20 @@ class Recipe:
 # one context of all the rows than from two halves.
 _TRAINED = Recipe(max_steps=80, region_rows=(12_288, 3300), shuffle=False)
 
+# In the same time, many small steps teach a new network more than a few large ones. It has seen small contexts only.
+_SCRATCH = Recipe(
+    region_rows=(1700,),
+    bins=(32,),
+    shuffle=False,
+    max_steps=320,
+    step_rows=640,
+    query_share=0.35,
+    learning_rate=4e-4,
+    averaging=0.95,
+    check_every=40,
+    start_competes=False,
+)
+
 _PAPER = Recipe(
     members=1,
     region_rows=(),
@@ -68,7 +82,7 @@ _PAPER = Recipe(
 _RECIPES = {
     ("histpfn", "icl"): Recipe(),
     ("histpfn", "finetune"): _TRAINED,
-    ("histpfn", "scratch"): replace(_TRAINED, max_steps=480, learning_rate=5e-4, patience=4, start_competes=False),
+    ("histpfn", "scratch"): _SCRATCH,
     ("tabpfn", "icl"): replace(_PAPER, max_steps=0),
     ("tabpfn", "finetune"): _PAPER,
     ("tabpfn", "scratch"): replace(_PAPER, learning_rate=1e-4, weight_decay=1e-5),

@@ -21,7 +21,7 @@ from tabbench.retrieval.tabpfn_adapter import Gaussianiser, TabPFNAdapter
 from tabbench.retrieval.target import TargetScale
 from tabbench.retrieval.trend import Trend
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks HistPFNAdapter.cover, whose default leaves its intervals as they were
 KIND = "model"
 # The only classes that a file can name. Their names and fields are the format: a change needs a migration.
 _CLASSES = {

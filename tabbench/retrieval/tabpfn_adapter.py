@@ -93,6 +93,9 @@ class TabPFNAdapter:
         guess, truth = (self.target.inverse(z.double().numpy()) for z in (outputs, y[:, None]))
         return torch.from_numpy(guess - truth)[:, 0].square()
 
+    def calibrated(self, outputs: np.ndarray, y: np.ndarray) -> Self:
+        return self
+
     def values(self, outputs: np.ndarray, x: np.ndarray) -> np.ndarray:
         assert self.target is not None
         return self.target.inverse(outputs)[:, 0]

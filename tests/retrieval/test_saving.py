@@ -63,6 +63,15 @@ def test_format_1_predicts_what_it_did(request, backbone):
     np.testing.assert_allclose(answers(load(folder / f"model-1-{backbone}.safetensors")), expected, atol=2e-3)
 
 
+@pytest.mark.parametrize("number", [1, 2])
+def test_each_format_gives_the_quantiles_that_it_did(request, number):
+    folder = request.path.parent / "data"
+    found = load(folder / f"model-{number}-histpfn.safetensors").predict_quantiles(
+        table()[0][-40:].assign(age=0.0), [0.9]
+    )
+    np.testing.assert_allclose(found[:, 0], pd.read_csv(folder / "quantiles.csv")[str(number)], atol=2e-3)
+
+
 def test_other_files_are_refused(tiny, tmp_path):
     (tmp_path / "pickle").write_bytes(pickle.dumps(print))
     write_tensors(tmp_path / "later", {}, "model", 99, {})
