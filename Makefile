@@ -9,8 +9,9 @@ RUN := $(VENV)/bin/python -m
 run: $(VENV)/installed
 	$(RUN) tabbench model=finetune retrieval=10k $(ARGS)
 
+# One thread a process: OpenMP's threads spin while they wait, which stalls small fits on a busy core.
 test: $(VENV)/installed-test
-	$(RUN) pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
 lint: $(VENV)/installed-test
 	$(RUN) ruff check .
