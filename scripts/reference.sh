@@ -1,25 +1,38 @@
 #!/usr/bin/env bash
-# The runs behind outputs/reference/results.csv: scripts/reference.sh [data_dir=MIRROR]. Repeating it resumes it.
+# The runs behind outputs/reference/results.csv: scripts/reference.sh [data_dir=MIRROR] [force=true].
+# It does only those that the file lacks, so a new or wider line here extends the file. force=true repeats them all.
 set -euo pipefail
+reference=outputs/reference/results.csv
 store=outputs/reference-runs
-run() { python -m tabbench -m output_dir="$store" "$@"; }
+settings=("$@")
+run() { python -m tabbench -m output_dir="$store" ${settings[@]+"${settings[@]}"} "$@"; }
+
+python scripts/restore_runs.py "$reference" "$store"
+trap 'cp "$store/results.csv" "$reference"' EXIT
 
 classification=suite=numerical_classification,mixed_classification
+regression=suite=numerical_regression,mixed_regression
 twelve="datasets=[credit,electricity,pol,house_16H,MagicTelescope,bank-marketing,default-of-credit-card-clients,california,heloc,compas-two-years]"
+five="datasets=[abalone,analcatdata_supreme,visualizing_soil,wine_quality]"
 small=("suite=mixed_classification,numerical_regression,mixed_regression" "datasets=[compas-two-years,abalone]")
 
-run "$@" experiment=benchmark model=icl,finetune,catboost,xgboost folds=1
-run "$@" experiment=benchmark model=gradient_boosting  # ours covers the full published tables only
-run "$@" model=icl,finetune "$classification" "$twelve"
-run "$@" model=icl retrieval=1k folds=1 "$classification" "$twelve"
-run "$@" model=mlp "${small[@]}"
-run "$@" model=resnet,ft_transformer folds=1 "${small[@]}"
-run "$@" model=scratch backbone=tabpfn folds=1 "${small[1]}" suite=mixed_classification,numerical_regression
+# The variants
+run experiment=benchmark model=icl,finetune folds=1
+run model=icl,finetune "$classification" "$twelve"
+run experiment=ablation folds=1 "$classification" "$twelve"
+run experiment=ablation folds=1 "$regression" "$five"
+run model=scratch backbone=tabpfn folds=1 "${small[1]}" suite=mixed_classification,numerical_regression
+
+# Baselines
+run experiment=benchmark model=catboost,xgboost folds=1
+run experiment=benchmark model=gradient_boosting  # ours covers the full published tables only
+run experiment=benchmark model=xgboost model.tree_method=hist trials=30 folds=1
+run model=gradient_boosting,random_forest trials=10 folds=1 "$classification" "$twelve"
+run model=mlp "${small[@]}"
+run model=resnet,ft_transformer folds=1 "${small[@]}"
 
 # Score against retrieval size
 sizes=("model=icl,xgboost" retrieval=all folds=1)
-run "$@" "${sizes[@]}" train_rows=1000,3000,10000,42000 suite=mixed_classification "datasets=[covertype,electricity,road-safety]"
+run "${sizes[@]}" train_rows=1000,3000,10000,42000 suite=mixed_classification "datasets=[covertype,electricity,road-safety]"
 python -m benchmarks.synthetic 1430000 "$store/synthetic.parquet"
 run "${sizes[@]}" train_rows=1000,10000,100000,1000000 suite=file suite.path="$store/synthetic.parquet" suite.target=y
-
-cp "$store/results.csv" outputs/reference/results.csv
