@@ -14,6 +14,7 @@ classification=suite=numerical_classification,mixed_classification
 regression=suite=numerical_regression,mixed_regression
 twelve="datasets=[credit,electricity,pol,house_16H,MagicTelescope,bank-marketing,default-of-credit-card-clients,california,heloc,compas-two-years]"
 five="datasets=[abalone,analcatdata_supreme,visualizing_soil,wine_quality]"
+exact="${five%]},Ailerons,Bike_Sharing_Demand,Brazilian_houses,MiamiHousing2016,cpu_act,diamonds,elevators,house_16H,house_sales,houses,pol,seattlecrime6,sulfur,yprop_4_1]"
 small=("suite=mixed_classification,numerical_regression,mixed_regression" "datasets=[compas-two-years,abalone]")
 
 # The variants
@@ -25,11 +26,13 @@ run model=scratch backbone=tabpfn folds=1 "${small[1]}" suite=mixed_classificati
 
 # Baselines
 run experiment=benchmark model=catboost,xgboost folds=1
-run experiment=benchmark model=gradient_boosting  # ours covers the full published tables only
+run model=gradient_boosting "$classification" "${twelve%]},eye_movements]"
+run model=gradient_boosting "$regression" "$exact"
 run experiment=benchmark model=xgboost model.tree_method=hist trials=30 folds=1
 run model=gradient_boosting,random_forest trials=10 folds=1 "$classification" "$twelve"
 run model=mlp "${small[@]}"
 run model=resnet,ft_transformer folds=1 "${small[@]}"
+run model=resnet folds=2 suite=mixed_regression "datasets=[abalone]"
 
 # Score against retrieval size
 sizes=("model=icl,xgboost" retrieval=all folds=1)
