@@ -30,6 +30,7 @@ run model=gradient_boosting "$classification" "${twelve%]},eye_movements]"
 run model=gradient_boosting "$regression" "$exact"
 run experiment=benchmark model=xgboost model.tree_method=hist trials=30 folds=1
 run model=gradient_boosting,random_forest trials=10 folds=1 "$classification" "$twelve"
+run model=gradient_boosting,random_forest trials=10 folds=1 "$regression" "$five"
 run model=mlp "${small[@]}"
 run model=resnet,ft_transformer folds=1 "${small[@]}"
 run model=resnet folds=2 suite=mixed_regression "datasets=[abalone]"
