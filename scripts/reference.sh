@@ -22,7 +22,8 @@ run experiment=benchmark model=icl,finetune folds=1
 run model=icl,finetune "$classification" "$twelve"
 run experiment=ablation folds=1 "$classification" "$twelve"
 run experiment=ablation folds=1 "$regression" "$five"
-run model=scratch backbone=tabpfn folds=1 "${small[1]}" suite=mixed_classification,numerical_regression
+# Version 2 of scratch changed histpfn's recipe only.
+run model=scratch model.version=1 backbone=tabpfn folds=1 "${small[1]}" suite=mixed_classification,numerical_regression
 
 # Baselines
 run experiment=benchmark model=catboost,xgboost folds=1
