@@ -5,6 +5,7 @@ set -euo pipefail
 reference=outputs/reference/results.csv
 store=outputs/reference-runs
 settings=("$@")
+# Under -u, macOS's bash takes an empty array for an unset one.
 run() { python -m tabbench -m output_dir="$store" ${settings[@]+"${settings[@]}"} "$@"; }
 
 python scripts/restore_runs.py "$reference" "$store"
@@ -12,26 +13,26 @@ trap 'cp "$store/results.csv" "$reference"' EXIT
 
 classification=suite=numerical_classification,mixed_classification
 regression=suite=numerical_regression,mixed_regression
-twelve="datasets=[credit,electricity,pol,house_16H,MagicTelescope,bank-marketing,default-of-credit-card-clients,california,heloc,compas-two-years]"
-five="datasets=[abalone,analcatdata_supreme,visualizing_soil,wine_quality]"
-exact="${five%]},Ailerons,Bike_Sharing_Demand,Brazilian_houses,MiamiHousing2016,cpu_act,diamonds,elevators,house_16H,house_sales,houses,pol,seattlecrime6,sulfur,yprop_4_1]"
+twelve=credit,electricity,pol,house_16H,MagicTelescope,bank-marketing,default-of-credit-card-clients,california,heloc,compas-two-years
+five=abalone,analcatdata_supreme,visualizing_soil,wine_quality
+exact=$five,Ailerons,Bike_Sharing_Demand,Brazilian_houses,MiamiHousing2016,cpu_act,diamonds,elevators,house_16H,house_sales,houses,pol,seattlecrime6,sulfur,yprop_4_1
 small=("suite=mixed_classification,numerical_regression,mixed_regression" "datasets=[compas-two-years,abalone]")
 
 # The variants
 run experiment=benchmark model=icl,finetune folds=1
-run model=icl,finetune "$classification" "$twelve"
-run experiment=ablation folds=1 "$classification" "$twelve"
-run experiment=ablation folds=1 "$regression" "$five"
+run model=icl,finetune "$classification" "datasets=[$twelve]"
+run experiment=ablation folds=1 "$classification" "datasets=[$twelve]"
+run experiment=ablation folds=1 "$regression" "datasets=[$five]"
 # Version 2 of scratch changed histpfn's recipe only.
 run model=scratch model.version=1 backbone=tabpfn folds=1 "${small[1]}" suite=mixed_classification,numerical_regression
 
 # Baselines
 run experiment=benchmark model=catboost,xgboost folds=1
-run model=gradient_boosting "$classification" "${twelve%]},eye_movements]"
-run model=gradient_boosting "$regression" "$exact"
+run model=gradient_boosting "$classification" "datasets=[$twelve,eye_movements]"
+run model=gradient_boosting "$regression" "datasets=[$exact]"
 run experiment=benchmark model=xgboost model.tree_method=hist trials=30 folds=1
-run model=gradient_boosting,random_forest trials=10 folds=1 "$classification" "$twelve"
-run model=gradient_boosting,random_forest trials=10 folds=1 "$regression" "$five"
+run model=gradient_boosting,random_forest trials=10 folds=1 "$classification" "datasets=[$twelve]"
+run model=gradient_boosting,random_forest trials=10 folds=1 "$regression" "datasets=[$five]"
 run model=mlp "${small[@]}"
 run model=resnet,ft_transformer folds=1 "${small[@]}"
 run model=resnet folds=2 suite=mixed_regression "datasets=[abalone]"
