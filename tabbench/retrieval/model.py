@@ -13,6 +13,7 @@ from tabbench.progress import progress
 from tabbench.retrieval.adapter import Adapter, Precision
 from tabbench.retrieval.copies import Copies
 from tabbench.retrieval.ensemble import Ensemble
+from tabbench.retrieval.features import MANY_LEVELS
 from tabbench.retrieval.finetune import History, Trainer
 from tabbench.retrieval.histpfn_adapter import HistPFNAdapter
 from tabbench.retrieval.recipes import Recipe
@@ -62,6 +63,9 @@ def fit_table_(
     if recipe.merge_copies:
         copies, kept = Copies.find(pool, preparing)
         pool, groups, times = pool[kept], *(None if each is None else each[kept] for each in (groups, times))
+    n_levels = int(levels[levels <= MANY_LEVELS].max(initial=0))  # a larger category is read through its mean targets
+    draw = min(len(pool), retrieval or len(pool)), pool.x.shape[1], n_levels
+    recipe, untrained_recipe = recipe.for_draw(*draw), untrained_recipe.for_draw(*draw)
     history = History()
     if recipe.max_steps:
         precision = Precision.choose(recipe.half_precision, device)

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Self
 
 from tabbench.backbones.checkpoints import BACKBONES
 from tabbench.errors import InputError, unknown
 
 MODES = ("icl", "finetune", "scratch")
+FEWEST_BINS = 12
+WIDE_COLUMNS = 64  # past these, bin_rows grows with the columns
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Recipe:
     members: int = 2  # at least one per support draw
     region_rows: tuple[int, ...] = (6200, 3300)  # most rows in one context; empty: a draw is never cut up
     bins: tuple[int, ...] = (96, 128)
+    bin_rows: int = 1000  # a smaller draw gets fewer bins, in proportion; 0: never
     shuffle: bool = True  # members after the first reorder the columns and the classes, and flip the target
     half_precision: bool = True  # bfloat16, where the hardware has it
     merge_copies: bool = True
@@ -40,6 +43,17 @@ class Recipe:
     start_competes: bool = True
     min_evidence: float = 1.0  # standard errors by which trained weights must beat the starting ones
 
+    def for_draw(self, n_rows: int, n_columns: int, n_levels: int) -> Self:
+        """The recipe for draws of this size, with enough bins to keep a category's `n_levels` apart.
+
+        The bundled network saw 16 or 24 bins on small tables. Many nearly empty ones make it worse than a guess.
+        """
+        enough_rows = self.bin_rows * max(1, n_columns / WIDE_COLUMNS)
+        if n_rows >= enough_rows:
+            return self
+        fewest = max(FEWEST_BINS, n_levels + 2)  # one is for missing cells, and one is spare
+        return replace(self, bins=tuple(min(n, max(fewest, round(n * n_rows / enough_rows))) for n in self.bins))
+
 
 # Training teaches the network what each column means in its place, so the order must stay. It also gains more from
 # one context of all the rows than from two halves.
@@ -49,6 +63,7 @@ _TRAINED = Recipe(max_steps=80, region_rows=(12_288, 3300), shuffle=False)
 _SCRATCH = Recipe(
     region_rows=(1700,),
     bins=(32,),
+    bin_rows=0,
     shuffle=False,
     max_steps=320,
     step_rows=640,
