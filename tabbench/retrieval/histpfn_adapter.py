@@ -12,8 +12,9 @@ from torch import Tensor
 from tabbench.backbones import histpfn
 from tabbench.backbones.histpfn import MAX_CLASSES, TARGET_LIMIT
 from tabbench.retrieval.adapter import as_batch
-from tabbench.retrieval.features import Features, sample_rows
+from tabbench.retrieval.features import Features
 from tabbench.retrieval.quantiles import at_scores, corrected, measure_cover
+from tabbench.retrieval.scaling import sample_rows
 from tabbench.retrieval.support import Rows, View
 from tabbench.retrieval.target import TargetScale
 from tabbench.retrieval.trend import Trend

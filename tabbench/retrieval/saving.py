@@ -20,15 +20,17 @@ from tabbench.retrieval.support import Member, Rows, View
 from tabbench.retrieval.tabpfn_adapter import Gaussianiser, TabPFNAdapter
 from tabbench.retrieval.target import TargetScale
 from tabbench.retrieval.trend import Trend
+from tabbench.retrieval.wide import Components
 
-FORMAT = 2  # format 1 lacks HistPFNAdapter.cover, whose default leaves its intervals as they were
+# Format 1 lacks HistPFNAdapter.cover, and 1 and 2 lack Features.components. With the defaults, they answer as before.
+FORMAT = 3
 KIND = "model"
 # The only classes that a file can name. Their names and fields are the format: a change needs a migration.
 _CLASSES = {
     each.__name__: each
     for each in (
         *(Fitted, Rows, Member, View, Regions, Copies, History),
-        *(HistPFNAdapter, Features, LevelMeans, TargetScale, Trend),
+        *(HistPFNAdapter, Features, LevelMeans, Components, TargetScale, Trend),
         *(TabPFNAdapter, Gaussianiser),
     )
 }

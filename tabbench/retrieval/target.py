@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from tabbench.backbones.histpfn import TARGET_LIMIT
-from tabbench.retrieval.features import robust_scale, scaled
+from tabbench.retrieval.scaling import robust_scale, scaled
 
 STRAYS = 3  # most values at either end that can be taken for errors
 STRAY_GAP = 4.0  # their distance from all other values, in ranges of those

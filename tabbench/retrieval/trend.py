@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tabbench.retrieval.features import scaled
+from tabbench.retrieval.scaling import scaled
 
 # The rows that must confirm a trend at one end of a column: at most this share of them, and of its range.
 EDGE_ROWS, EDGE_RANGE = 0.25, 0.4

@@ -72,6 +72,17 @@ def test_each_format_gives_the_quantiles_that_it_did(request, number):
     np.testing.assert_allclose(found[:, 0], pd.read_csv(folder / "quantiles.csv")[str(number)], atol=2e-3)
 
 
+def wide_table():
+    x = np.sin(np.outer(np.arange(1, 41), np.arange(1, 131)) * 0.7)
+    return x, x[:, 0] + x[:, 1:].mean(1)
+
+
+def test_format_3_predicts_a_wide_table_as_it_did(request):
+    folder = request.path.parent / "data"
+    found = load(folder / "model-3-histpfn.safetensors").predict(wide_table()[0][20:])
+    np.testing.assert_allclose(found, pd.read_csv(folder / "model-3.csv")["histpfn"], atol=3e-4)
+
+
 def test_other_files_are_refused(tiny, tmp_path):
     (tmp_path / "pickle").write_bytes(pickle.dumps(print))
     write_tensors(tmp_path / "later", {}, "model", 99, {})
