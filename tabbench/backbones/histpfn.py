@@ -142,18 +142,26 @@ class HistPFN(nn.Module):
         label = fn.embedding(y.masked_fill(regression[:, None], 0).long(), self.embed_class)
         return torch.where(regression[:, None, None], value.float(), label)
 
-    def encode(self, x: Tensor, y: Tensor, regression: Tensor, n_bins: int) -> Context:
-        """Read the support: x (B, S, F), NaN where missing, and y (B, S), class indices or standardised targets."""
+    def encode(self, x: Tensor, y: Tensor, regression: Tensor, n_bins: int, centring: Tensor | None = None) -> Context:
+        """Read the support: x (B, S, F), NaN where missing, and y (B, S), class indices or standardised targets.
+
+        `centring` (F,) is the share of each column's mean entry that is taken out of what rows read from it.
+        """
         _, n_support, n_columns = x.shape
         bins = Bins.fit(x, n_bins)
         member = bins.place(x)
-        state = self.embed_bin(bins.describe(member.counts.view(-1, n_columns, n_bins), n_support)).float()
+        counts = member.counts.view(-1, n_columns, n_bins)
+        state = self.embed_bin(bins.describe(counts, n_support)).float()
         column_keys = self.column_keys[:n_columns] / n_columns**0.5
         rows = self._embed_targets(y, regression)
 
         layers = []
         for histogram, retrieval in zip(self.histograms, self.retrievals, strict=True):
             table, state = histogram(rows, member, state, column_keys)
+            if centring is not None:
+                entries = table.unflatten(1, (n_columns, n_bins))
+                means = (entries * (counts * centring[:, None] / n_support)[..., None]).sum(2, keepdim=True)
+                table = (entries - means).flatten(1, 2).to(table.dtype)
             rows = rows + member.read(table)
             keys, values = retrieval.remember(rows)
             layers.append((table, keys, values))

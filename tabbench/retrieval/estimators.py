@@ -103,7 +103,9 @@ class _RetrievalEstimator(BaseEstimator):
                 "at least one step. Use mode='icl'."
             )
         self._adopt(network.cpu(), encoder, fitted, classes)
-        self._predictor()
+        predictor = self._predictor()
+        if classes is None and recipe.match_level:
+            self._fitted = predictor.match_level(x, y, seed)
         return self
 
     def _adopt(self, network: Network, encoder: ColumnEncoder, fitted: Fitted, classes: np.ndarray | None) -> None:

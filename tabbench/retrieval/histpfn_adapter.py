@@ -1,6 +1,7 @@
 """Preprocessing and outputs for histpfn."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,16 @@ from tabbench.retrieval.support import Rows, View
 from tabbench.retrieval.target import TargetScale
 from tabbench.retrieval.trend import Trend
 
+SPARSE_SHARE = 0.75  # of a sparse column's cells have one value, or are missing
+SPARSE_COLUMNS = 24  # as many do no harm
+
+
+def _centring(features: np.ndarray) -> np.ndarray | None:
+    """Sparse columns add nearly the same entry to every row, and many drown the rest. This leaves a harmless sum."""
+    # A column's commonest value is its median then, which scaling has made 0.
+    is_sparse = np.maximum((features == 0).mean(0), np.isnan(features).mean(0)) > SPARSE_SHARE
+    return is_sparse * (1 - SPARSE_COLUMNS / is_sparse.sum()) if is_sparse.sum() > SPARSE_COLUMNS else None
+
 
 @dataclass(frozen=True)
 class _Context:
@@ -35,18 +46,20 @@ class HistPFNAdapter:
     target: TargetScale | None
     trend: Trend | None
     cover: np.ndarray | None = None  # of a trained network's intervals
+    centring: np.ndarray | None = None  # per column that the network reads
 
     @classmethod
     def fit(cls, x: np.ndarray, y: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> tuple[Self, Rows]:
         if y.dtype.kind != "f":
             columns, features = Features.fit(x, y, levels, rng)
-            return cls(int(y.max()) + 1, columns, None, None), Rows(features, y)
+            return cls(int(y.max()) + 1, columns, None, None, centring=_centring(features)), Rows(features, y)
         target, y = TargetScale.fit(y)
         columns, features = Features.fit(x, y, levels, rng)
         numerical = np.intersect1d(np.flatnonzero(levels == 0), columns.kept)
         low, high = np.fmin.reduce(x)[numerical], np.fmax.reduce(x)[numerical]
         sample = sample_rows(len(x), rng)
-        return cls(0, columns, target, Trend.fit(x[sample], y[sample], numerical, low, high)), Rows(features, y)
+        trend = Trend.fit(x[sample], y[sample], numerical, low, high)
+        return cls(0, columns, target, trend, centring=_centring(features)), Rows(features, y)
 
     def features(self, x: np.ndarray) -> np.ndarray:
         return self.columns.read(x)
@@ -56,13 +69,15 @@ class HistPFNAdapter:
     ) -> _Context:
         x = as_batch(support.x[:, view.columns], network)
         regression = torch.full((1,), not self.n_classes, device=x.device)
+        centring = None if self.centring is None else as_batch(self.centring[view.columns], network)[0]
+        encode = partial(network.encode, x, regression=regression, n_bins=view.bins, centring=centring)
         if self.n_classes:
             # One pass, with the other classes merged, is enough to learn from.
             labels = self._labels(view)[: 1 if training else None, support.y]
-            return _Context(view, [network.encode(x, as_batch(y, network), regression, view.bins) for y in labels])
+            return _Context(view, [encode(as_batch(y, network)) for y in labels])
         mean, spread = float(support.y.mean()), view.sign * (float(support.y.std()) + 1e-6)
         y = as_batch(((support.y - mean) / spread).clip(-TARGET_LIMIT, TARGET_LIMIT), network)
-        return _Context(view, [network.encode(x, y, regression, view.bins)], mean, spread)
+        return _Context(view, [encode(y)], mean, spread)
 
     def _labels(self, view: View) -> np.ndarray:
         """Each class's label (passes, classes). Past ten classes, a pass tells nine of them from all the others."""

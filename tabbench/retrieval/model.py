@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -16,6 +16,8 @@ from tabbench.retrieval.ensemble import Ensemble
 from tabbench.retrieval.features import MANY_LEVELS
 from tabbench.retrieval.finetune import History, Trainer
 from tabbench.retrieval.histpfn_adapter import HistPFNAdapter
+from tabbench.retrieval.level import Level
+from tabbench.retrieval.one_hot import OneHot
 from tabbench.retrieval.recipes import Recipe
 from tabbench.retrieval.support import Member, Rows, draw_members
 from tabbench.retrieval.tabpfn_adapter import TabPFNAdapter
@@ -34,6 +36,8 @@ class Fitted:
     copies: Copies | None
     history: History
     half_precision: bool
+    one_hot: OneHot | None = None
+    level: Level | None = None
 
 
 def fit_table_(
@@ -56,6 +60,9 @@ def fit_table_(
     """
     # Separate streams, so that the support draws do not depend on how long training took.
     preparing, drawing, training = np.random.default_rng(seed).spawn(3)
+    one_hot = OneHot.find(x) if recipe.merge_one_hot else None
+    if one_hot is not None:
+        x, levels = one_hot.read(x), one_hot.levels(levels)
     adapter, pool = ADAPTERS[backbone_name(network)].fit(
         _some_column(x), y, levels if len(levels) else np.zeros(1), preparing
     )
@@ -74,7 +81,7 @@ def fit_table_(
     members = draw_members(
         pool, adapter.n_classes, retrieval, recipe if history.best_step else untrained_recipe, drawing
     )
-    return Fitted(adapter, pool, members, copies, history, recipe.half_precision)
+    return Fitted(adapter, pool, members, copies, history, recipe.half_precision, one_hot)
 
 
 def _some_column(x: np.ndarray) -> np.ndarray:
@@ -101,7 +108,7 @@ class Predictor:
         return self._in_chunks(x, lambda outputs, _: softmax(outputs, axis=1))
 
     def values(self, x: np.ndarray) -> np.ndarray:
-        return self._in_chunks(x, self.adapter.values)
+        return self._levelled(self._in_chunks(x, self.adapter.values))
 
     def values_and_quantiles(self, x: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         adapter = self.adapter
@@ -109,15 +116,22 @@ class Predictor:
         both = self._in_chunks(
             x, lambda out, rows: np.c_[adapter.values(out, rows), adapter.quantiles(out, rows, levels)]
         )
-        return both[:, 0], both[:, 1:]
+        return self._levelled(both[:, 0]), both[:, 1:]
+
+    def match_level(self, x: np.ndarray, y: np.ndarray, seed: int) -> Fitted:
+        """Finish fitting a regressor, which takes its predictions for the training rows."""
+        self.fitted = replace(self.fitted, level=Level.fit(x, y, self.values, np.random.default_rng(seed)))
+        return self.fitted
+
+    def _levelled(self, values: np.ndarray) -> np.ndarray:
+        return values if self.fitted.level is None else self.fitted.level.applied(values)
 
     def _in_chunks(self, x: np.ndarray, finish: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         # Each chunk encodes again the contexts that are not kept, so there are then fewer and larger chunks.
         size = CHUNK_ROWS if self.ensemble.is_all_cached else 16 * CHUNK_ROWS
-        chunks = np.split(_some_column(x), range(size, len(x), size))
-        return np.concatenate(
-            [finish(self._outputs(rows), rows) for rows in progress(chunks, "Predicting", unit="chunk")]
-        )
+        chunks = progress(np.split(x, range(size, len(x), size)), "Predicting", unit="chunk")
+        read = _some_column if self.fitted.one_hot is None else self.fitted.one_hot.read
+        return np.concatenate([finish(self._outputs(rows), rows) for rows in map(read, chunks)])
 
     def _outputs(self, x: np.ndarray) -> np.ndarray:
         features = self.adapter.features(x)

@@ -21,7 +21,9 @@ class Recipe:
     bin_rows: int = 1000  # a smaller draw gets fewer bins, in proportion; 0: never
     shuffle: bool = True  # members after the first reorder the columns and the classes, and flip the target
     half_precision: bool = True  # bfloat16, where the hardware has it
+    merge_one_hot: bool = True
     merge_copies: bool = True
+    match_level: bool = True  # of a regression target that is mostly one value, with a long tail
 
     # Training
     max_steps: int = 0
@@ -79,7 +81,9 @@ _PAPER = Recipe(
     region_rows=(),
     shuffle=False,
     half_precision=False,
+    merge_one_hot=False,
     merge_copies=False,
+    match_level=False,
     max_steps=10**6,
     max_splits=300,
     step_rows=None,

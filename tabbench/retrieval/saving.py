@@ -14,7 +14,9 @@ from tabbench.retrieval.copies import Copies
 from tabbench.retrieval.features import Features, LevelMeans
 from tabbench.retrieval.finetune import History
 from tabbench.retrieval.histpfn_adapter import HistPFNAdapter
+from tabbench.retrieval.level import Level
 from tabbench.retrieval.model import Fitted
+from tabbench.retrieval.one_hot import OneHot
 from tabbench.retrieval.regions import Regions
 from tabbench.retrieval.support import Member, Rows, View
 from tabbench.retrieval.tabpfn_adapter import Gaussianiser, TabPFNAdapter
@@ -22,14 +24,14 @@ from tabbench.retrieval.target import TargetScale
 from tabbench.retrieval.trend import Trend
 from tabbench.retrieval.wide import Components
 
-# Format 1 lacks HistPFNAdapter.cover, and 1 and 2 lack Features.components. With the defaults, they answer as before.
+# Earlier formats lack the fields that have defaults, and those leave their answers as they were.
 FORMAT = 3
 KIND = "model"
 # The only classes that a file can name. Their names and fields are the format: a change needs a migration.
 _CLASSES = {
     each.__name__: each
     for each in (
-        *(Fitted, Rows, Member, View, Regions, Copies, History),
+        *(Fitted, Rows, Member, View, Regions, Copies, History, OneHot, Level),
         *(HistPFNAdapter, Features, LevelMeans, Components, TargetScale, Trend),
         *(TabPFNAdapter, Gaussianiser),
     )

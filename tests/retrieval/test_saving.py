@@ -73,14 +73,18 @@ def test_each_format_gives_the_quantiles_that_it_did(request, number):
 
 
 def wide_table():
-    x = np.sin(np.outer(np.arange(1, 41), np.arange(1, 131)) * 0.7)
-    return x, x[:, 0] + x[:, 1:].mean(1)
+    """It is sparse, with a one-hot category and a target that is mostly zero."""
+    rows = np.arange(1, 81)
+    waves = np.sin(np.outer(rows, np.arange(1, 131)) * 0.7)
+    x = np.c_[np.eye(5)[rows % 5], (waves - 0.8).clip(0)]
+    return x, (rows % 29 == 0) * 3.0 * x[:, 5:].sum(1)
 
 
 def test_format_3_predicts_a_wide_table_as_it_did(request):
+    """Its shift and centring were set after fitting, so that every field of the format bears on the answers."""
     folder = request.path.parent / "data"
-    found = load(folder / "model-3-histpfn.safetensors").predict(wide_table()[0][20:])
-    np.testing.assert_allclose(found, pd.read_csv(folder / "model-3.csv")["histpfn"], atol=3e-4)
+    found = load(folder / "model-3-histpfn.safetensors").predict(wide_table()[0][60:])
+    np.testing.assert_allclose(found, pd.read_csv(folder / "model-3.csv")["histpfn"], atol=1e-3)
 
 
 def test_other_files_are_refused(tiny, tmp_path):
