@@ -1,8 +1,10 @@
 """Error beside default CatBoost's on kinds of table that the benchmark lacks: python -m benchmarks.other_tables.
 
 They have many classes, missing values or text categories. They are for measuring only: tune nothing on them.
+A number after the command trains on no more than so many rows.
 """
 
+import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -43,10 +45,10 @@ def tables() -> Iterator[tuple[str, pd.DataFrame, pd.Series]]:
         yield name, frame.drop(columns=["rownames", target, *telling]), frame[target]
 
 
-def compare(x: pd.DataFrame, y: pd.Series) -> Figures:
+def compare(x: pd.DataFrame, y: pd.Series, train_rows: int) -> Figures:
     """Error is 1 - R² or 1 - accuracy. A flawless test counts as half a wrong row, so that every ratio exists."""
     has_classes = not pd.api.types.is_numeric_dtype(y)
-    sizes = {"train_size": min(MOST_ROWS, int(0.7 * len(y))), "test_size": min(MOST_ROWS, int(0.3 * len(y)))}
+    sizes = {"train_size": min(train_rows, int(0.7 * len(y))), "test_size": min(MOST_ROWS, int(0.3 * len(y)))}
     train, test = train_test_split(np.arange(len(y)), **sizes, stratify=y if has_classes else None, random_state=0)
     text = x.select_dtypes(exclude=["number", "bool"]).columns.tolist()
     ours, theirs = (RetrievalClassifier, CatBoostClassifier) if has_classes else (RetrievalRegressor, CatBoostRegressor)
@@ -72,11 +74,11 @@ def compare(x: pd.DataFrame, y: pd.Series) -> Figures:
     return figures | ({"finetune, log loss": losses["finetune"] / losses["CatBoost"]} if has_classes else {})
 
 
-def main() -> None:
-    cases = {name: compare(x, y) for name, x, y in tables()}
+def main(train_rows: int = MOST_ROWS) -> None:
+    cases = {name: compare(x, y, train_rows) for name, x, y in tables()}
     means = pd.DataFrame(cases).apply(gmean, axis=1, nan_policy="omit").to_dict()
     show("Error over CatBoost's", cases | {"geometric mean": means})
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -4,6 +4,7 @@ Shapes: B tables, S support rows, N query rows, F columns, K bins per column, D 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,8 @@ QUANTILES = 63
 TARGET_LIMIT = 15.0  # standard deviations; targets are clamped to it in pretraining and after
 GATES = 8
 BIN_HEAD_WIDTH = 32
+
+Adjust = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -142,10 +145,10 @@ class HistPFN(nn.Module):
         label = fn.embedding(y.masked_fill(regression[:, None], 0).long(), self.embed_class)
         return torch.where(regression[:, None, None], value.float(), label)
 
-    def encode(self, x: Tensor, y: Tensor, regression: Tensor, n_bins: int, centring: Tensor | None = None) -> Context:
+    def encode(self, x: Tensor, y: Tensor, regression: Tensor, n_bins: int, adjust: Adjust | None = None) -> Context:
         """Read the support: x (B, S, F), NaN where missing, and y (B, S), class indices or standardised targets.
 
-        `centring` (F,) is the share of each column's mean entry that is taken out of what rows read from it.
+        `adjust` changes the entries (B, F, K, D) that rows read from their bins, given the bins' counts (B, F, K).
         """
         _, n_support, n_columns = x.shape
         bins = Bins.fit(x, n_bins)
@@ -158,10 +161,8 @@ class HistPFN(nn.Module):
         layers = []
         for histogram, retrieval in zip(self.histograms, self.retrievals, strict=True):
             table, state = histogram(rows, member, state, column_keys)
-            if centring is not None:
-                entries = table.unflatten(1, (n_columns, n_bins))
-                means = (entries * (counts * centring[:, None] / n_support)[..., None]).sum(2, keepdim=True)
-                table = (entries - means).flatten(1, 2).to(table.dtype)
+            if adjust is not None:
+                table = adjust(table.unflatten(1, (n_columns, n_bins)), counts).flatten(1, 2)
             rows = rows + member.read(table)
             keys, values = retrieval.remember(rows)
             layers.append((table, keys, values))

@@ -13,22 +13,13 @@ from torch import Tensor
 from tabbench.backbones import histpfn
 from tabbench.backbones.histpfn import MAX_CLASSES, TARGET_LIMIT
 from tabbench.retrieval.adapter import as_batch
+from tabbench.retrieval.balance import Balance
 from tabbench.retrieval.features import Features
 from tabbench.retrieval.quantiles import at_scores, corrected, measure_cover
 from tabbench.retrieval.scaling import sample_rows
 from tabbench.retrieval.support import Rows, View
 from tabbench.retrieval.target import TargetScale
 from tabbench.retrieval.trend import Trend
-
-SPARSE_SHARE = 0.75  # of a sparse column's cells have one value, or are missing
-SPARSE_COLUMNS = 24  # as many do no harm
-
-
-def _centring(features: np.ndarray) -> np.ndarray | None:
-    """Sparse columns add nearly the same entry to every row, and many drown the rest. This leaves a harmless sum."""
-    # A column's commonest value is its median then, which scaling has made 0.
-    is_sparse = np.maximum((features == 0).mean(0), np.isnan(features).mean(0)) > SPARSE_SHARE
-    return is_sparse * (1 - SPARSE_COLUMNS / is_sparse.sum()) if is_sparse.sum() > SPARSE_COLUMNS else None
 
 
 @dataclass(frozen=True)
@@ -46,20 +37,20 @@ class HistPFNAdapter:
     target: TargetScale | None
     trend: Trend | None
     cover: np.ndarray | None = None  # of a trained network's intervals
-    centring: np.ndarray | None = None  # per column that the network reads
+    balance: Balance | None = None
 
     @classmethod
     def fit(cls, x: np.ndarray, y: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> tuple[Self, Rows]:
         if y.dtype.kind != "f":
             columns, features = Features.fit(x, y, levels, rng)
-            return cls(int(y.max()) + 1, columns, None, None, centring=_centring(features)), Rows(features, y)
+            return cls(int(y.max()) + 1, columns, None, None, balance=Balance.fit(features)), Rows(features, y)
         target, y = TargetScale.fit(y)
         columns, features = Features.fit(x, y, levels, rng)
         numerical = np.intersect1d(np.flatnonzero(levels == 0), columns.kept)
         low, high = np.fmin.reduce(x)[numerical], np.fmax.reduce(x)[numerical]
         sample = sample_rows(len(x), rng)
         trend = Trend.fit(x[sample], y[sample], numerical, low, high)
-        return cls(0, columns, target, trend, centring=_centring(features)), Rows(features, y)
+        return cls(0, columns, target, trend, balance=Balance.fit(features)), Rows(features, y)
 
     def features(self, x: np.ndarray) -> np.ndarray:
         return self.columns.read(x)
@@ -69,8 +60,8 @@ class HistPFNAdapter:
     ) -> _Context:
         x = as_batch(support.x[:, view.columns], network)
         regression = torch.full((1,), not self.n_classes, device=x.device)
-        centring = None if self.centring is None else as_batch(self.centring[view.columns], network)[0]
-        encode = partial(network.encode, x, regression=regression, n_bins=view.bins, centring=centring)
+        adjust = None if self.balance is None else partial(self.balance.applied, view.columns)
+        encode = partial(network.encode, x, regression=regression, n_bins=view.bins, adjust=adjust)
         if self.n_classes:
             # One pass, with the other classes merged, is enough to learn from.
             labels = self._labels(view)[: 1 if training else None, support.y]

@@ -10,6 +10,7 @@ import torch
 
 from tabbench.backbones.weights import Network, backbone_name, read_tensors, restore_network, write_tensors
 from tabbench.errors import InputError
+from tabbench.retrieval.balance import Balance
 from tabbench.retrieval.copies import Copies
 from tabbench.retrieval.features import Features, LevelMeans
 from tabbench.retrieval.finetune import History
@@ -32,7 +33,7 @@ _CLASSES = {
     each.__name__: each
     for each in (
         *(Fitted, Rows, Member, View, Regions, Copies, History, OneHot, Level),
-        *(HistPFNAdapter, Features, LevelMeans, Components, TargetScale, Trend),
+        *(HistPFNAdapter, Features, LevelMeans, Components, Balance, TargetScale, Trend),
         *(TabPFNAdapter, Gaussianiser),
     )
 }

@@ -81,7 +81,7 @@ def wide_table():
 
 
 def test_format_3_predicts_a_wide_table_as_it_did(request):
-    """Its shift and centring were set after fitting, so that every field of the format bears on the answers."""
+    """Its shift and balance were set after fitting, so that every field of the format bears on the answers."""
     folder = request.path.parent / "data"
     found = load(folder / "model-3-histpfn.safetensors").predict(wide_table()[0][60:])
     np.testing.assert_allclose(found, pd.read_csv(folder / "model-3.csv")["histpfn"], atol=1e-3)

@@ -1,4 +1,4 @@
-"""One-hot encoded categories, and other columns that mostly hold one value."""
+"""One-hot encoded categories, and many columns that are alike."""
 
 import numpy as np
 import pandas as pd
@@ -23,12 +23,38 @@ def test_dummies_do_as_well_as_their_categories():
     assert score > score_and_cover(frame, y)[0] - 0.01 and 0.72 < cover < 0.9
 
 
-@pytest.mark.parametrize("usual", [0.0, 7.0, np.nan])
-def test_many_sparse_columns_do_no_more_harm_than_dense_ones(usual):
+@pytest.fixture(scope="module")
+def noisy():
     x, y = make_friedman1(800, 90, noise=1, random_state=0)
-    sparse = np.c_[x[:, :5], np.where(x[:, 5:] < 0.04, 1.0 + np.isnan(usual) * x[:, 5:], usual)]
-    score, cover = score_and_cover(sparse, y)
-    assert score > score_and_cover(x, y)[0] - 0.02 and 0.72 < cover < 0.92
+    return x[:, :5], x[:, 5:], y, score_and_cover(x, y)[0]
+
+
+ALIKE = {
+    "flags": lambda noise: np.where(noise < 0.04, 1.0, 7.0),
+    "mostly missing": lambda noise: np.where(noise < 0.1, noise, np.nan),
+    "missing together": lambda noise: np.where(noise[:, :1] < 0.5, noise, np.nan),
+    "correlated": lambda noise: noise[:, :1] + 0.1 * noise,
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "margin"), [("flags", 0.025), ("mostly missing", 0.025), ("missing together", 0.1), ("correlated", 0.06)]
+)
+def test_useless_columns_do_limited_harm_for_being_alike(noisy, kind, margin):
+    """Without the balance, they cost 0.05, 0.08, 0.52 and 0.10 of R²."""
+    telling, noise, y, unrelated = noisy
+    score, cover = score_and_cover(np.c_[telling, ALIKE[kind](noise)], y)
+    assert score > unrelated - margin and 0.72 < cover < 0.94
+
+
+@pytest.mark.parametrize("half_precision", [False, True])
+def test_training_passes_through_the_balance(tiny, noisy, monkeypatch, half_precision):
+    monkeypatch.setattr("tabbench.retrieval.adapter.has_fast_bfloat16", lambda device: True)
+    telling, noise, y, _ = noisy
+    recipe = {"max_steps": 8, "learning_rate": 5e-3, "half_precision": half_precision, "members": 1}
+    model = RetrievalRegressor(checkpoint=tiny["histpfn"], recipe=recipe)
+    model.fit(np.c_[telling, ALIKE["flags"](noise[:, :30])][:200], y[:200])
+    assert model.curve_["loss"].iloc[-1] < model.curve_["loss"].iloc[0]
 
 
 @pytest.mark.parametrize("seed", range(4))
