@@ -99,9 +99,16 @@ def nominal_column(tables: int, rows: int, outputs: int) -> tuple[Tensor, Tensor
     return code.float(), take_rows(randn(tables, MANY_LEVELS, outputs), level) * log_uniform(0.2, 2, tables, 1, 1)
 
 
-def blank_columns(chosen: Tensor, width: int) -> tuple[Tensor, Tensor]:
-    """Which columns (B, F) of the `chosen` tables are blank, and what fills them (B, 1, F): NaN or a constant."""
+def blank_columns(chosen: Tensor, rows: int, width: int) -> tuple[Tensor, Tensor]:
+    """Which columns (B, F) of the `chosen` tables say nothing, and what fills them (B, N, F).
+
+    A table's are alike: empty or constant, nearly so, missing in the same rows, or noisy copies of each other.
+    """
     tables = len(chosen)
     blank = chosen[:, None] & chance(0.9 * rand(tables, 1), tables, width) & (torch.arange(width) > NOMINAL_COLUMN)
-    filling = randn(tables, 1, width).round()
-    return blank, filling.masked_fill(chance(rand(tables, 1, 1), tables, 1, width), math.nan)
+    usual = randn(tables, 1, width).round().masked_fill(chance(rand(tables, 1, 1), tables, 1, width), math.nan)
+    noise, shared, kind = randn(tables, rows, width), randn(tables, rows, 1), rand(tables)
+    sparse = torch.where(noise > 1 + 1.5 * rand(tables, 1, width), noise, usual)
+    gaps = noise.masked_fill(shared > randn(tables, 1, 1), math.nan)
+    copies = shared + log_uniform(0.01, 0.5, tables, 1, 1) * noise
+    return blank, per_table(kind < 0.6, per_table(kind < 0.4, usual, sparse), per_table(kind < 0.8, gaps, copies))

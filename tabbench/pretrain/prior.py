@@ -91,7 +91,7 @@ def _whole_tables(traits: Traits, shown: Tensor, support: Tensor, n_rows: int) -
     hidden = nodes[..., :SIGNALS]
     values, cells, categorical = columns.disguise(nodes[..., SIGNALS:], plain=kinds.formula | kinds.correlated)
 
-    blank, filling = columns.blank_columns(chance(traits.blank, count), width)
+    blank, filling = columns.blank_columns(chance(traits.blank, count), n_rows, width)
     cells = torch.where(blank[:, None], filling, cells)
     live = shown & ~blank
 

@@ -23,7 +23,7 @@ class Traits:
     linear: float = 0.06  # the target is linear in every column
     nominal: float = 0.08  # one column has 64 to 2,048 unordered levels
     correlated: float = 0.06  # three to ten classes, and columns that mix a few factors
-    blank: float = 0.08  # some columns are empty or constant
+    blank: float = 0.08  # some columns are empty, constant or sparse, or repeat each other
     # The last two decide a table's size, so they are shares of steps.
     tiny: float = 0.06  # 4 to 48 support rows
     window: float = 0.2  # one region of a larger table, with 64 to 128 bins

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tabbench.backbones.bins import Bins
-from tabbench.pretrain import prior, rows, targets
+from tabbench.pretrain import columns, prior, rows, targets
 from tabbench.pretrain.batches import Batches
 from tabbench.pretrain.settings import Traits
 
@@ -133,8 +133,19 @@ def test_correlated_tables_have_several_classes():
 def test_blank_columns():
     empty = each("blank", lambda x, y: np.mean([levels(cells) == 0 for cells in x.T]))
     constant = each("blank", lambda x, y: np.mean([levels(cells) == 1 for cells in x.T]))
-    assert empty.mean() > 0.1 and constant.mean() > 0.1 and (empty + constant).max() < 1
+    assert empty.mean() > 0.04 and constant.mean() > 0.04 and (empty + constant).max() < 1
     assert each(None, lambda x, y: np.mean([levels(cells) <= 1 for cells in x.T])).mean() < 0.02
+
+
+def test_blank_columns_are_alike_in_four_ways():
+    torch.manual_seed(0)
+    x = columns.blank_columns(torch.ones(200, dtype=bool), ROWS, WIDTH)[1]
+    cells, missing = x.nan_to_num(99), x.isnan()
+    usual = (cells == cells.median(1, keepdim=True).values).float().mean((1, 2))
+    gaps = (missing == missing[..., :1]).all(2).all(1) & missing[..., 0].any(1) & ~missing[..., 0].all(1)
+    copies = x.std(2).mean(1) < 0.6 * x.std(1).mean(1)
+    for kind in (usual == 1, (usual > 0.8) & (usual < 1) & ~gaps, gaps, copies):
+        assert 0.1 < kind.float().mean() < 0.5
 
 
 def test_a_window_is_one_side_of_the_median_of_a_telling_column():
