@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = ("peers", "paper_network", "scale", "commands", "harness", "report", "calibration", "other_tables")
+NAMES = ("peers", "paper_network", "scale", "commands", "harness", "report", "calibration", "other_tables", "awkward")
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(NAMES):

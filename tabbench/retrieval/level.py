@@ -42,10 +42,8 @@ class Level:
         # Evenly spaced ranks stand for all the rows, however rare those off the edge are.
         order = np.lexsort((rng.random(len(y)), sizes))
         strata = np.split(order, [np.count_nonzero(sizes == 0)])
-        probes = [
-            [part[len(part) // 2] for part in np.array_split(rows, min(PROBE_ROWS, len(rows)))] for rows in strata
-        ]
-        predicted = np.average([predict(x[rows]).mean() for rows in probes], weights=[len(rows) for rows in strata])
+        runs = [run for rows in strata for run in np.array_split(rows, min(PROBE_ROWS, len(rows)))]
+        predicted = np.average(predict(x[[run[len(run) // 2] for run in runs]]), weights=[len(run) for run in runs])
         side, mean = float(np.sign(far_end - edge)), edge + (far_end - edge) * sizes.mean()
         return cls(float(edge), side, max(0.0, side * float(mean - predicted)))
 
