@@ -22,7 +22,8 @@ small=("suite=mixed_classification,numerical_regression,mixed_regression" "datas
 run experiment=benchmark model=icl,finetune folds=1
 run model=icl,finetune "$classification" "datasets=[$twelve]"
 run experiment=ablation folds=1 "$classification" "datasets=[$twelve]"
-run experiment=ablation folds=1 "$regression" "datasets=[$five]"
+run experiment=ablation folds=1 suite=numerical_classification "datasets=[covertype,MiniBooNE,Higgs]"
+run experiment=ablation folds=1 "$regression" "datasets=[$exact]"
 # Version 2 of scratch changed histpfn's recipe only.
 run model=scratch model.version=1 backbone=tabpfn folds=1 "${small[1]}" suite=mixed_classification,numerical_regression
 
