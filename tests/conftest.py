@@ -1,8 +1,13 @@
+import os
 from pathlib import Path
 
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# Many tests ask for the same result twice, which is promised on a CPU only, and device=auto would take a GPU.
+if not os.environ.get("TABBENCH_TEST_GPU"):
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 @pytest.fixture(scope="session")
