@@ -19,11 +19,8 @@ exact=$five,Ailerons,Bike_Sharing_Demand,Brazilian_houses,MiamiHousing2016,cpu_a
 small=("suite=mixed_classification,numerical_regression,mixed_regression" "datasets=[compas-two-years,abalone]")
 
 # The variants
-run experiment=benchmark model=icl,finetune folds=1
+run experiment=ablation folds=1
 run model=icl,finetune "$classification" "datasets=[$twelve]"
-run experiment=ablation folds=1 "$classification" "datasets=[$twelve]"
-run experiment=ablation folds=1 suite=numerical_classification "datasets=[covertype,MiniBooNE,Higgs]"
-run experiment=ablation folds=1 "$regression" "datasets=[$exact]"
 # Version 2 of scratch changed histpfn's recipe only.
 run model=scratch model.version=1 backbone=tabpfn folds=1 "${small[1]}" suite=mixed_classification,numerical_regression
 
@@ -32,7 +29,7 @@ run experiment=benchmark model=catboost,xgboost folds=1
 run model=gradient_boosting "$classification" "datasets=[$twelve,eye_movements]"
 run model=gradient_boosting "$regression" "datasets=[$exact]"
 run experiment=benchmark model=xgboost model.tree_method=hist trials=30 folds=1
-run model=gradient_boosting,random_forest trials=10 folds=1 "$classification" "datasets=[$twelve]"
+run model=gradient_boosting,random_forest trials=10 folds=1 "$classification"
 run model=gradient_boosting,random_forest trials=10 folds=1 "$regression" "datasets=[$five]"
 run model=mlp "${small[@]}"
 run model=resnet,ft_transformer folds=1 "${small[@]}"
