@@ -29,6 +29,7 @@ run experiment=benchmark model=catboost,xgboost folds=1
 run model=gradient_boosting "$classification" "datasets=[$twelve,eye_movements]"
 run model=gradient_boosting "$regression" "datasets=[$exact]"
 run experiment=benchmark model=xgboost model.tree_method=hist trials=30 folds=1
+run experiment=benchmark model=hist_gradient_boosting trials=10 folds=1
 run model=gradient_boosting,random_forest trials=10 folds=1 "$classification"
 run model=gradient_boosting,random_forest trials=10 folds=1 "$regression" "datasets=[$five]"
 run model=mlp "${small[@]}"
