@@ -18,6 +18,21 @@ def shared():
     return SHARED
 
 
+@pytest.fixture
+def gpu():
+    """Skips the test unless the user opted in, and fails it if it put nothing on the GPU."""
+    if not os.environ.get("TABBENCH_TEST_GPU"):
+        pytest.skip("set TABBENCH_TEST_GPU=1")
+    import torch
+
+    matmul_precision = torch.get_float32_matmul_precision()
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.max_memory_allocated()
+    yield
+    torch.set_float32_matmul_precision(matmul_precision)  # pretraining lowers it for the process
+    assert torch.cuda.max_memory_allocated() > before
+
+
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TABBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
