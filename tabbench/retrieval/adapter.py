@@ -12,6 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tabbench.backbones.kernels import keep_freed_memory
 from tabbench.products import has_fast_bfloat16
+from tabbench.retrieval.recipes import Recipe
 from tabbench.retrieval.support import Rows, View
 
 
@@ -26,7 +27,9 @@ class Adapter(Protocol):
         """0 for regression."""
 
     @classmethod
-    def fit(cls, x: np.ndarray, y: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> tuple[Self, Rows]:
+    def fit(
+        cls, x: np.ndarray, y: np.ndarray, levels: np.ndarray, recipe: Recipe, rng: np.random.Generator
+    ) -> tuple[Self, Rows]:
         """Learn from the encoded training rows, where y is int64 class codes or float64 values."""
 
     def features(self, x: np.ndarray) -> np.ndarray:

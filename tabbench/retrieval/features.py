@@ -56,7 +56,7 @@ class Features:
         """Returns the training rows' features too, since their level means are not those of a query."""
         level_means, blocks = [], [x]
         if (levels > MANY_LEVELS).any():
-            targets, folds = _as_numbers(y), rng.integers(MEAN_FOLDS, size=len(x))
+            targets, folds = as_numbers(y), rng.integers(MEAN_FOLDS, size=len(x))
             for column in np.flatnonzero(levels > MANY_LEVELS).tolist():
                 level_means.append(LevelMeans.fit(x, targets, column, levels[column]))
                 blocks.append(LevelMeans.cross_fitted(x, targets, column, levels[column], folds))
@@ -78,7 +78,7 @@ class Features:
         return kept if self.components is None else np.hstack([kept, self.components.read(x)])
 
 
-def _as_numbers(y: np.ndarray) -> np.ndarray:
+def as_numbers(y: np.ndarray) -> np.ndarray:
     """Centred columns that describe the target: the value, or whether a row has each of the commonest classes."""
     if y.dtype.kind == "f":
         return y[:, None] - y.mean(dtype=float)

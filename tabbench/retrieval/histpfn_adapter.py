@@ -14,8 +14,11 @@ from tabbench.backbones import histpfn
 from tabbench.backbones.histpfn import MAX_CLASSES, TARGET_LIMIT
 from tabbench.retrieval.adapter import as_batch
 from tabbench.retrieval.balance import Balance
-from tabbench.retrieval.features import Features
+from tabbench.retrieval.features import Features, as_numbers
+from tabbench.retrieval.pair_search import find_pairs
+from tabbench.retrieval.pairs import Pairs
 from tabbench.retrieval.quantiles import at_scores, corrected, measure_cover
+from tabbench.retrieval.recipes import Recipe
 from tabbench.retrieval.scaling import sample_rows
 from tabbench.retrieval.support import Rows, View
 from tabbench.retrieval.target import TargetScale
@@ -38,22 +41,28 @@ class HistPFNAdapter:
     trend: Trend | None
     cover: np.ndarray | None = None  # of a trained network's intervals
     balance: Balance | None = None
+    pairs: Pairs | None = None
 
     @classmethod
-    def fit(cls, x: np.ndarray, y: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> tuple[Self, Rows]:
-        if y.dtype.kind != "f":
-            columns, features = Features.fit(x, y, levels, rng)
-            return cls(int(y.max()) + 1, columns, None, None, balance=Balance.fit(features)), Rows(features, y)
-        target, y = TargetScale.fit(y)
+    def fit(
+        cls, x: np.ndarray, y: np.ndarray, levels: np.ndarray, recipe: Recipe, rng: np.random.Generator
+    ) -> tuple[Self, Rows]:
+        target, y = TargetScale.fit(y) if y.dtype.kind == "f" else (None, y)
         columns, features = Features.fit(x, y, levels, rng)
         numerical = np.intersect1d(np.flatnonzero(levels == 0), columns.kept)
+        room = min(recipe.pairs, histpfn.MAX_COLUMNS - features.shape[1])
+        pairs = find_pairs(x, numerical, features, as_numbers(y), room, rng.spawn(1)[0])
+        table = Rows(_with_pairs(features, pairs, x), y)
+        if target is None:
+            return cls(int(y.max()) + 1, columns, None, None, balance=Balance.fit(table.x), pairs=pairs), table
         low, high = np.fmin.reduce(x)[numerical], np.fmax.reduce(x)[numerical]
         sample = sample_rows(len(x), rng)
-        trend = Trend.fit(x[sample], y[sample], numerical, low, high)
-        return cls(0, columns, target, trend, balance=Balance.fit(features)), Rows(features, y)
+        rest = y[sample] if pairs is None else pairs.left_for_trend(x[sample], y[sample])
+        trend = Trend.fit(x[sample], rest, numerical, low, high)
+        return cls(0, columns, target, trend, balance=Balance.fit(table.x), pairs=pairs), table
 
     def features(self, x: np.ndarray) -> np.ndarray:
-        return self.columns.read(x)
+        return _with_pairs(self.columns.read(x), self.pairs, x)
 
     def encode(
         self, network: histpfn.HistPFN, support: Rows, pool: Rows, view: View, training: bool = False
@@ -122,3 +131,7 @@ class HistPFNAdapter:
     def context_bytes(self, network: histpfn.HistPFN, n_rows: int, view: View, item_bytes: int) -> int:
         per_pass = 2 * n_rows * item_bytes + 4 * len(view.columns) * view.bins
         return network.config.layers * network.config.width * per_pass * len(self._labels(view))
+
+
+def _with_pairs(features: np.ndarray, pairs: Pairs | None, x: np.ndarray) -> np.ndarray:
+    return features if pairs is None else np.hstack([features, pairs.read(x)])

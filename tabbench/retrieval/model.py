@@ -64,7 +64,7 @@ def fit_table_(
     if one_hot is not None:
         x, levels = one_hot.read(x), one_hot.levels(levels)
     adapter, pool = ADAPTERS[backbone_name(network)].fit(
-        _some_column(x), y, levels if len(levels) else np.zeros(1), preparing
+        _some_column(x), y, levels if len(levels) else np.zeros(1), recipe, preparing
     )
     copies = None
     if recipe.merge_copies:

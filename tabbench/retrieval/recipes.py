@@ -21,6 +21,7 @@ class Recipe:
     bin_rows: int = 1000  # a smaller draw gets fewer bins, in proportion; 0: never
     shuffle: bool = True  # members after the first reorder the columns and the classes, and flip the target
     half_precision: bool = True  # bfloat16, where the hardware has it
+    pairs: int = 12  # most extra columns that each combine two of the table's; histpfn only
     merge_one_hot: bool = True
     merge_copies: bool = True
     match_level: bool = True  # of a regression target that is mostly one value, with a long tail
@@ -67,6 +68,7 @@ _SCRATCH = Recipe(
     bins=(32,),
     bin_rows=0,
     shuffle=False,
+    pairs=0,
     max_steps=320,
     step_rows=640,
     query_share=0.35,

@@ -18,6 +18,7 @@ from tabbench.retrieval.histpfn_adapter import HistPFNAdapter
 from tabbench.retrieval.level import Level
 from tabbench.retrieval.model import Fitted
 from tabbench.retrieval.one_hot import OneHot
+from tabbench.retrieval.pairs import Pairs
 from tabbench.retrieval.regions import Regions
 from tabbench.retrieval.support import Member, Rows, View
 from tabbench.retrieval.tabpfn_adapter import Gaussianiser, TabPFNAdapter
@@ -26,14 +27,14 @@ from tabbench.retrieval.trend import Trend
 from tabbench.retrieval.wide import Components
 
 # Earlier formats lack the fields that have defaults, and those leave their answers as they were.
-FORMAT = 3
+FORMAT = 4
 KIND = "model"
 # The only classes that a file can name. Their names and fields are the format: a change needs a migration.
 _CLASSES = {
     each.__name__: each
     for each in (
         *(Fitted, Rows, Member, View, Regions, Copies, History, OneHot, Level),
-        *(HistPFNAdapter, Features, LevelMeans, Components, Balance, TargetScale, Trend),
+        *(HistPFNAdapter, Features, LevelMeans, Components, Pairs, Balance, TargetScale, Trend),
         *(TabPFNAdapter, Gaussianiser),
     )
 }

@@ -12,6 +12,7 @@ from torch import Tensor
 from tabbench.backbones import tabpfn
 from tabbench.errors import InputError
 from tabbench.retrieval.adapter import as_batch
+from tabbench.retrieval.recipes import Recipe
 from tabbench.retrieval.support import Rows, View
 
 _LIMITS = tabpfn.Config()
@@ -57,7 +58,9 @@ class TabPFNAdapter:
     target: Gaussianiser | None
 
     @classmethod
-    def fit(cls, x: np.ndarray, y: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> tuple[Self, Rows]:
+    def fit(
+        cls, x: np.ndarray, y: np.ndarray, levels: np.ndarray, recipe: Recipe, rng: np.random.Generator
+    ) -> tuple[Self, Rows]:
         n_classes = 0 if y.dtype.kind == "f" else int(y.max()) + 1
         for count, limit, what in ((x.shape[1], _LIMITS.features, "columns"), (n_classes, _LIMITS.classes, "classes")):
             if count > limit:

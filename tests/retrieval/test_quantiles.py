@@ -31,6 +31,6 @@ def test_a_few_rows_hardly_move_an_interval():
 def test_a_trained_model_covers_a_target_that_it_predicts_almost_exactly():
     x = np.random.default_rng(0).uniform(size=(4000, 2))
     y = 3 * x[:, 0] - x[:, 1]
-    recipe = {"max_steps": 4, "step_rows": 320, "held_share": 0.6, "start_competes": False, "members": 1}
+    recipe = {"max_steps": 4, "step_rows": 320, "start_competes": False, "members": 1}
     low, high = RetrievalRegressor(recipe=recipe).fit(x[:2500], y[:2500]).predict_quantiles(x[2500:], [0.1, 0.9]).T
     assert 0.75 < np.mean((low < y[2500:]) & (y[2500:] < high)) < 0.88

@@ -87,6 +87,18 @@ def test_format_3_predicts_a_wide_table_as_it_did(request):
     np.testing.assert_allclose(found, pd.read_csv(folder / "model-3.csv")["histpfn"], atol=1e-3)
 
 
+def paired_table():
+    """Its target depends on the gap between two close columns, and on the product of two others."""
+    a, gap, c, d = np.sin(np.outer([0.7, 1.3, 2.9, 4.1], np.arange(1, 1001) ** 1.5))
+    return np.c_[a, a + gap / 100, c + 2, d + 2], gap + 2 * np.sin(2 * (c + 2) * (d + 2))
+
+
+def test_format_4_reads_its_pairs_as_it_did(request):
+    folder = request.path.parent / "data"
+    found = load(folder / "model-4-histpfn.safetensors").predict(1.2 * paired_table()[0][:20])
+    np.testing.assert_allclose(found, pd.read_csv(folder / "model-4.csv")["histpfn"], atol=1e-3)
+
+
 def test_other_files_are_refused(tiny, tmp_path):
     (tmp_path / "pickle").write_bytes(pickle.dumps(print))
     write_tensors(tmp_path / "later", {}, "model", 99, {})
