@@ -123,8 +123,7 @@ class Trainer:
 
 @torch.no_grad()
 def _follow_(averaged: Network, learner: Network, weight: float) -> None:
-    for mean, value in zip(averaged.parameters(), learner.parameters(), strict=True):
-        mean.lerp_(value, weight)
+    torch._foreach_lerp_(list(averaged.parameters()), list(learner.parameters()), weight)
 
 
 class _Check:
