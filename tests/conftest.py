@@ -19,6 +19,20 @@ def shared():
 
 
 @pytest.fixture
+def paper_transformer():
+    """Fits the paper's QuantileTransformer. Since 1.10 scikit-learn's knots do not interpolate; pandas' do."""
+    import pandas as pd
+    from sklearn.preprocessing import QuantileTransformer
+
+    def fit(x):
+        transformer = QuantileTransformer(n_quantiles=min(1000, len(x)), output_distribution="normal").fit(x)
+        transformer.quantiles_ = pd.DataFrame(x).quantile(transformer.references_).to_numpy()
+        return transformer
+
+    return fit
+
+
+@pytest.fixture
 def gpu():
     """Skips the test unless the user opted in, and fails it if it put nothing on the GPU."""
     if not os.environ.get("TABBENCH_TEST_GPU"):

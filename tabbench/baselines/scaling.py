@@ -2,7 +2,8 @@
 
 import numpy as np
 from scipy.special import ndtr, ndtri
-from sklearn.preprocessing import QuantileTransformer
+
+from tabbench.columns.knots import fit_knots, quantile_transformer
 
 
 class Gaussianiser:
@@ -15,7 +16,7 @@ class Gaussianiser:
     TAIL = 1e-7
 
     def __init__(self, x: np.ndarray) -> None:
-        self.quantiles = QuantileTransformer(n_quantiles=min(1000, len(x)), subsample=None).fit(x)
+        self.quantiles = quantile_transformer(fit_knots(x), "uniform")
 
     def transform(self, x: np.ndarray) -> np.ndarray:
         return ndtri(self.quantiles.transform(x).clip(self.TAIL, 1 - self.TAIL))
@@ -66,7 +67,7 @@ class SplitPreserver:
             return False
         kept = np.diff(values.astype(np.float32)) > self.SMALLEST_GAP
         # Real tables have a few near-ties; the benchmark's worst column keeps 86% of its gaps.
-        return kept.sum() >= 0.75 * len(kept)
+        return int(kept.sum()) >= 0.75 * len(kept)
 
     def transform(self, x: np.ndarray) -> np.ndarray:
         cast = x.clip(-self.LARGEST, self.LARGEST).astype(np.float32)

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import torch
 import torch.nn.functional as fn
-from sklearn.preprocessing import QuantileTransformer
 from torch import Tensor
 
 from tabbench.backbones import tabpfn
+from tabbench.columns.knots import fit_knots, quantile_transformer
 from tabbench.errors import InputError
 from tabbench.retrieval.adapter import as_batch
 from tabbench.retrieval.recipes import Recipe
@@ -26,21 +26,13 @@ class Gaussianiser:
 
     @classmethod
     def fit(cls, x: np.ndarray) -> Self:
-        if not x.shape[1]:
-            return cls(x[:0])
-        return cls(QuantileTransformer(n_quantiles=min(1000, len(x)), subsample=None).fit(x).quantiles_)
-
-    def _transformer(self) -> QuantileTransformer:
-        transformer = QuantileTransformer(output_distribution="normal")
-        transformer.quantiles_, transformer.references_ = self.quantiles, np.linspace(0, 1, len(self.quantiles))
-        transformer.n_features_in_ = self.quantiles.shape[1]
-        return transformer
+        return cls(fit_knots(x) if x.shape[1] else x[:0])
 
     def forward(self, x: np.ndarray) -> np.ndarray:
-        return self._transformer().transform(x) if x.shape[1] else x
+        return quantile_transformer(self.quantiles, "normal").transform(x) if x.shape[1] else x
 
     def inverse(self, z: np.ndarray) -> np.ndarray:
-        return self._transformer().inverse_transform(z)
+        return quantile_transformer(self.quantiles, "normal").inverse_transform(z)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import skorch
 import torch
-from sklearn.preprocessing import QuantileTransformer
 from skorch.callbacks import Checkpoint, EarlyStopping, LRScheduler
 
 from tabbench.baselines.scaling import Gaussianiser
@@ -11,10 +10,10 @@ from tabbench.devices import seeded
 from tabbench.errors import InputError
 
 
-def test_gaussianiser_is_the_quantile_transformer():
+def test_gaussianiser_is_the_quantile_transformer(paper_transformer):
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.lognormal(size=3000), rng.integers(4, size=3000)])
-    theirs = QuantileTransformer(output_distribution="normal").fit(x[:2000])
+    theirs = paper_transformer(x[:2000])
     ours, scores = Gaussianiser(x[:2000]), rng.normal(size=(100, 2))
     np.testing.assert_allclose(ours.transform(x), theirs.transform(x), atol=1e-8)
     np.testing.assert_allclose(ours.inverse_transform(scores), theirs.inverse_transform(scores), atol=1e-8)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from sklearn.preprocessing import QuantileTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from tabbench.backbones import bins, membership
 from tabbench.backbones.weights import new_network
@@ -40,7 +40,7 @@ def random_batch(count=4, rows=40, support=30, width=3, n_bins=8):
 
 
 @pytest.mark.parametrize("support", [6, 200, 1500])
-def test_tabpfn_inputs_match_scikit_learn(support):
+def test_tabpfn_inputs_match_scikit_learn(support, paper_transformer):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(support + 50, 6)).astype(np.float32)
     x[:, 1], x[:, 2], x[:, 3], x[:, 4] = x[:, 1].round(), np.exp(3 * x[:, 2]), rng.integers(7, size=len(x)), 0.3
@@ -51,8 +51,7 @@ def test_tabpfn_inputs_match_scikit_learn(support):
     found_x, found_y = tabpfn_inputs(Batch(Tables(*map(torch.as_tensor, parts)), support, 0))
 
     def normal(values):
-        transformer = QuantileTransformer(n_quantiles=min(1000, support), output_distribution="normal")
-        return transformer.fit(values[:support].astype(float)).transform(values.astype(float))
+        return paper_transformer(values[:support].astype(float)).transform(values.astype(float))
 
     # Rounding decides whether a knot at the edge of a tie belongs to it, which is worth half a rank.
     expected = np.where(categorical, x, normal(x))
@@ -81,7 +80,6 @@ def test_only_the_tables_own_classes_count_in_the_loss():
     assert table_losses(network, random_batch())[1].item() == pytest.approx(np.log(3))
 
 
-@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="torch has no Muon yet")
 def test_matrices_move_as_under_torchs_muon():
     ours, theirs = awake(), awake()
     optimiser = Optimiser(ours)
