@@ -1,5 +1,5 @@
 # Every target sets up what it needs in $(VENV). ARGS is passed on, as in: make ablation ARGS="folds=1"
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 VENV ?= .venv
 ARGS ?=
 RUN := $(VENV)/bin/python -m

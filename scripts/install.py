@@ -7,9 +7,8 @@ import sys
 import venv
 from pathlib import Path
 
-# The default Linux build of torch brings 3 GB of CUDA libraries. Its makers publish this one without them.
-CPU_TORCH = "torch==2.13.0"
-CPU_SOURCES = (["--no-index"], ["--index-url", "https://download.pytorch.org/whl/cpu"])  # pip's own wheel folders first
+# The default Linux build of torch brings 3 GB of CUDA libraries. Its makers publish one without them here.
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
 def site_packages(python: str) -> Path:
@@ -25,14 +24,14 @@ def provide_torch(python: str) -> None:
         (site_packages(python) / "installed-torch.pth").write_text(f"{Path(installed.origin).parents[1]}\n")
     elif sys.platform == "linux" and not shutil.which("nvidia-smi"):
         print("No GPU found: installing the CPU build of torch.", flush=True)
-        command = [python, "-m", "pip", "install", "--no-deps", CPU_TORCH]
-        if not any(subprocess.run([*command, *source], capture_output=True).returncode == 0 for source in CPU_SOURCES):
+        command = [python, "-m", "pip", "install", "--no-deps", "--index-url", CPU_INDEX, "torch"]
+        if subprocess.run(command, capture_output=True).returncode:
             print("That build is out of reach: installing the default one.", flush=True)
 
 
 def main(folder: str, extra: str = "") -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("tabbench needs Python 3.11 or newer. Name one, as in: make run PYTHON=python3.12")
+    if sys.version_info < (3, 14):  # noqa: UP036
+        sys.exit("tabbench needs Python 3.14 or newer. Name one, as in: make run PYTHON=python3.14")
     python = str(Path(folder, "bin", "python"))
     if not Path(python).exists():
         venv.create(folder, with_pip=True, symlinks=True)

@@ -6,14 +6,12 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, fields
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from tabbench.errors import InputError, unknown
-
-Settings = TypeVar("Settings")
 
 
 @contextmanager
@@ -29,7 +27,7 @@ def short_errors() -> Iterator[None]:
         raise SystemExit(130) from None
 
 
-def parse_settings(schema: type[Settings], words: Sequence[str]) -> Settings:
+def parse_settings[Settings](schema: type[Settings], words: Sequence[str]) -> Settings:
     """Fill a dataclass from `key=value` words. Text fields take the value as typed, with no YAML reading."""
     hints = get_type_hints(schema)
     text: dict[str, str] = {}

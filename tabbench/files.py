@@ -33,7 +33,7 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def write_csv(frame: "pd.DataFrame", path: Path, separator: str = ",") -> None:
+def write_csv(frame: pd.DataFrame, path: Path, separator: str = ",") -> None:
     """Write atomically, with an apostrophe before any text that a spreadsheet would run as a formula."""
     safe = frame.rename(columns=_as_text)
     for place, dtype in enumerate(safe.dtypes):

@@ -191,8 +191,8 @@ def _estimator_arguments(settings: Settings) -> dict[str, Any]:
 
 
 def _read_test(
-    path: Path, options: dict[str, Any], encoder: "ColumnEncoder", keep: list[str]
-) -> tuple["pd.DataFrame", "pd.DataFrame"]:
+    path: Path, options: dict[str, Any], encoder: ColumnEncoder, keep: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows to predict, and the columns that the output starts with."""
     from tabbench.data.amounts import as_text
     from tabbench.data.reader import read_cells, read_options
@@ -213,7 +213,7 @@ def _read_test(
     return rows, copied.rename(columns=lambda name: f"test_{name}" if ours.match(name) else name)
 
 
-def _predictions(model: Any, rows: "pd.DataFrame", quantiles: list[float]) -> dict[str, Any]:
+def _predictions(model: Any, rows: pd.DataFrame, quantiles: list[float]) -> dict[str, Any]:
     if hasattr(model, "classes_"):
         probabilities = model.predict_proba(rows)
         columns = {f"probability_{name}": each for name, each in zip(model.classes_, probabilities.T, strict=True)}
@@ -224,7 +224,7 @@ def _predictions(model: Any, rows: "pd.DataFrame", quantiles: list[float]) -> di
     return {"prediction": values} | {f"quantile_{level}": each for level, each in zip(quantiles, found.T, strict=True)}
 
 
-def _write(frame: "pd.DataFrame", path: Path) -> None:
+def _write(frame: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() == ".parquet":
         with atomic_path(path) as partial:
             frame.to_parquet(partial, index=False)

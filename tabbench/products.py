@@ -12,9 +12,8 @@ ONEDNN_FROM = 2**22  # multiplications; below this, converting to oneDNN's layou
 
 @cache
 def processor() -> dict[str, Any]:
-    """The processor's features, where torch has oneDNN to use them and is recent enough to name them."""
-    known = torch.backends.mkldnn.is_available() and hasattr(torch.cpu, "get_capabilities")
-    return dict(torch.cpu.get_capabilities()) if known else {}
+    """The processor's features, where torch has oneDNN to use them."""
+    return dict(torch.cpu.get_capabilities()) if torch.backends.mkldnn.is_available() else {}
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -136,7 +136,7 @@ def _read(path: Path, required: str) -> Record | None:
         found, _ = int(record["format"]), record[required]
     except FileNotFoundError:
         return None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         log.warning("%s is damaged and is ignored. Repeating its command replaces it.", path)
         return None
     _check_format(found, path)

@@ -44,7 +44,7 @@ class Bins:
     distinct: Tensor  # (B, F, 1), values per column
 
     @classmethod
-    def fit(cls, x: Tensor, size: int) -> "Bins":
+    def fit(cls, x: Tensor, size: int) -> Bins:
         """Learn `size` bins per column from x (B, N, F), which is NaN where missing."""
         x = x.mT.contiguous()
         missing = x.isnan()

@@ -38,7 +38,7 @@ class SparseMembership:
         self.by_row = _Bags.of(index[used], weight[used], self.per_row)
 
     @cached_property
-    def by_bin(self) -> "_Bags":
+    def by_bin(self) -> _Bags:
         order = self.by_row.index.argsort(stable=True)
         sizes = self.by_row.index.bincount(minlength=self.tables * self.bins)
         return _Bags.of(torch.repeat_interleave(self.per_row)[order], self.by_row.weight[order], sizes)
@@ -70,7 +70,7 @@ class _Bags:
     starts: Tensor
 
     @classmethod
-    def of(cls, index: Tensor, weight: Tensor, sizes: Tensor) -> "_Bags":
+    def of(cls, index: Tensor, weight: Tensor, sizes: Tensor) -> _Bags:
         return cls(index.int(), weight, (sizes.cumsum(0) - sizes).int())
 
 

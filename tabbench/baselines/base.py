@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Self, TypeVar, dataclass_transform
+from typing import Any, Self, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -16,11 +16,9 @@ from tabbench.errors import InputError
 # The fewest rows of a class that can give a fifth to early stopping.
 SPLITTABLE_ROWS = 5
 
-T = TypeVar("T")
-
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
-def settings(cls: type[T]) -> type[T]:
+def settings[T](cls: type[T]) -> type[T]:
     """Makes the annotated attributes of a class, and of its bases, the arguments of its constructor."""
     return dataclass(kw_only=True, repr=False, eq=False)(cls)
 

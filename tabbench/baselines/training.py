@@ -17,7 +17,7 @@ class Rows(NamedTuple):
     codes: Tensor  # (rows, categorical columns), int64
     target: Tensor  # (rows,): int64 class codes or float32 values
 
-    def take(self, indices: Tensor) -> "Rows":
+    def take(self, indices: Tensor) -> Rows:
         return Rows(*(part[indices] for part in self))
 
 

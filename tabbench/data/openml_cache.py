@@ -45,7 +45,7 @@ class OpenMLTable(TableSource):
         try:
             frame = pd.read_parquet(self.path)
             table = self._table(frame)
-        except (pa.ArrowException, OSError, ValueError, KeyError, TypeError):  # damage can surface at any depth
+        except pa.ArrowException, OSError, ValueError, KeyError, TypeError:  # damage can surface at any depth
             return None
         return table if frame.attrs.get("content_hash") == table.content_hash else None
 

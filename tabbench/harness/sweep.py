@@ -49,7 +49,7 @@ def run_sweep(jobs: Sequence[Job]) -> int:
             problems += launch(tasks_by_job, options, launcher)
         elif tasks:
             execute(tasks, options)
-    except (KeyboardInterrupt, InputError):
+    except KeyboardInterrupt, InputError:
         # On a full disk this fails too, and the first error is the one to show.
         with suppress(InputError):
             _refresh(output_dir)

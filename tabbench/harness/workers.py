@@ -36,7 +36,7 @@ class Worker:
         self._process: Any = None
         self._deadline: float | None = None
 
-    def submit(self, run: "Run") -> None:
+    def submit(self, run: Run) -> None:
         if self._process is None or not self._process.is_alive():
             self._start()
         self.run, self._deadline = run, None
@@ -65,7 +65,7 @@ class Worker:
                         self.stop()
                     return message
                 self._deadline = self.time_limit and time.monotonic() + self.time_limit
-        except (EOFError, OSError):
+        except EOFError, OSError:
             alive = False
         if not alive:
             self._process.join(timeout=5)

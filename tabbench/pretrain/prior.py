@@ -28,12 +28,12 @@ class Tables:
     def __len__(self) -> int:
         return len(self.x)
 
-    def part(self, tables: slice, width: int | None = None) -> "Tables":
+    def part(self, tables: slice, width: int | None = None) -> Tables:
         """A copy of some tables' first columns, which does not keep the others in memory."""
         x = self.x[tables, :, :width].clone(memory_format=torch.contiguous_format)
         return Tables(x, self.y[tables].clone(), self.classes[tables].clone(), self.categorical[tables, :width].clone())
 
-    def with_rows(self, index: Tensor) -> "Tables":
+    def with_rows(self, index: Tensor) -> Tables:
         return replace(self, x=take_rows(self.x, index), y=self.y.gather(1, index))
 
 
@@ -47,7 +47,7 @@ class _Kinds:
     grouped: Tensor
 
     @classmethod
-    def draw(cls, traits: Traits, tables: int) -> "_Kinds":
+    def draw(cls, traits: Traits, tables: int) -> _Kinds:
         interaction = chance(traits.interaction, tables)
         linear = chance(traits.linear, tables) & ~interaction
         correlated = chance(traits.correlated, tables) & ~interaction & ~linear

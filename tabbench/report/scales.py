@@ -31,7 +31,7 @@ class Scale:
 
     def apply(self, case: Case, scores: np.ndarray | float) -> np.ndarray:
         low, high = (0, 1) if self.bounds is None else self.bounds[case]
-        return np.maximum((scores - low) / (high - low), 0)
+        return np.maximum((np.asarray(scores) - low) / (high - low), 0)
 
     def scores(self, results: Results, entry: Entry, cells: Cells) -> np.ndarray:
         """One value per table: folds are averaged before the floor."""

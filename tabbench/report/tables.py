@@ -1,12 +1,12 @@
 """A table, and its Markdown, LaTeX and CSV forms. Whatever a user named stays text in each."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from itertools import groupby
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tabbench.report.intervals import Estimate
@@ -43,7 +43,7 @@ def latex_text(text: str) -> str:
 
 
 def _is_missing(value: Any) -> bool:
-    return value is None or (isinstance(value, float) and np.isnan(value))
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 @dataclass
@@ -86,7 +86,7 @@ class Table:
 
     def _text(self, value: Any) -> str:
         if isinstance(value, Estimate):
-            interval = "" if np.isnan(value.low) else f" ({self._text(value.low)} to {self._text(value.high)})"
+            interval = "" if math.isnan(value.low) else f" ({self._text(value.low)} to {self._text(value.high)})"
             return self._text(value.value) + interval
         if _is_missing(value):
             return ""

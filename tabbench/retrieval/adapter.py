@@ -65,7 +65,7 @@ class Precision:
     halved: bool
 
     @classmethod
-    def choose(cls, allow_half: bool, device: torch.device) -> "Precision":
+    def choose(cls, allow_half: bool, device: torch.device) -> Precision:
         keep_freed_memory()
         return cls(device, allow_half and has_fast_bfloat16(device))
 

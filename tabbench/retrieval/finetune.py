@@ -134,7 +134,7 @@ class _Check:
         self.members = draw_members(pool, trainer.adapter.n_classes, trainer.retrieval, trainer.recipe, trainer.rng, 1)
         # A large table is checked on some of its regions, so that a check's cost does not grow with the table.
         supports, asked = self.members[0].supports(pool), self.members[0].regions.group(held.x)
-        regions = trainer.rng.permutation(list(asked))
+        regions: np.ndarray = trainer.rng.permutation(list(asked))
         sizes = np.array([len(supports[region]) for region in regions])
         rows = np.concatenate([asked[region] for region in regions[sizes.cumsum() - sizes < CHECK_ROWS]])
         self.held = held[trainer.rng.permutation(rows)[:CHECK_ROWS]]

@@ -23,7 +23,7 @@ class Regions:
     left: np.ndarray
 
     @classmethod
-    def fit(cls, x: np.ndarray, y: np.ndarray, most_rows: int, rng: np.random.Generator, greedy: bool) -> "Regions":
+    def fit(cls, x: np.ndarray, y: np.ndarray, most_rows: int, rng: np.random.Generator, greedy: bool) -> Regions:
         """Cut until no region has more than `most_rows`, or until its rows are too alike to cut."""
         nodes, cuts = [np.arange(len(x))], []
         for rows in nodes:  # grows as it goes

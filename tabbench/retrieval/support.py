@@ -22,7 +22,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, index: np.ndarray) -> "Rows":
+    def __getitem__(self, index: np.ndarray) -> Rows:
         return Rows(self.x[index], self.y[index])
 
     @property
@@ -40,10 +40,10 @@ class View:
     sign: float  # of a regression target
 
     @classmethod
-    def plain(cls, n_columns: int, n_classes: int, bins: int) -> "View":
+    def plain(cls, n_columns: int, n_classes: int, bins: int) -> View:
         return cls(bins, np.arange(n_columns), np.arange(n_classes), 1.0)
 
-    def shuffled(self, rng: np.random.Generator, flip: bool) -> "View":
+    def shuffled(self, rng: np.random.Generator, flip: bool) -> View:
         classes = rng.permutation(self.classes) if len(self.classes) > 2 else self.classes[:: -1 if flip else 1].copy()
         return View(self.bins, rng.permutation(self.columns), classes, -1.0 if flip else 1.0)
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
 
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 
-
-def side_by_side(work: Callable[[Piece], Result], costs: Mapping[Piece, float]) -> Iterator[tuple[Piece, Result]]:
+def side_by_side[Piece, Result](
+    work: Callable[[Piece], Result], costs: Mapping[Piece, float]
+) -> Iterator[tuple[Piece, Result]]:
     """Each piece with its result, the costliest first.
 
     Cores that split every small product spend a third of their time waiting for each other. So each takes whole

@@ -17,7 +17,7 @@ def test_a_short_wide_table_does_as_well_as_a_linear_model():
     y = x[:, :4].sum(1) + rng.logistic(size=520) > 0
     ours, linear = (
         log_loss(y[120:], model.fit(x[:120], y[:120]).predict_proba(x[120:]))
-        for model in (RetrievalClassifier("icl"), LogisticRegression(C=0.1))
+        for model in (RetrievalClassifier("icl"), LogisticRegression(alpha=10))
     )
     assert ours < 1.05 * linear
 
