@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, fields
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_type_hints
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -39,7 +39,7 @@ def parse_settings[Settings](schema: type[Settings], words: Sequence[str]) -> Se
         field = key.split(".")[0]
         if field not in hints:
             raise unknown("setting", key, hints)
-        if key == field and set(get_args(hints[key]) or [hints[key]]) <= {str, type(None)}:
+        if key == field and hints[key] in (str, str | None):
             text[key] = value
         else:
             typed.append(word)
