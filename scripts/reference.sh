@@ -14,8 +14,7 @@ trap 'cp "$store/results.csv" "$reference"' EXIT
 classification=suite=numerical_classification,mixed_classification
 regression=suite=numerical_regression,mixed_regression
 twelve=credit,electricity,pol,house_16H,MagicTelescope,bank-marketing,default-of-credit-card-clients,california,heloc,compas-two-years
-five=abalone,analcatdata_supreme,visualizing_soil,wine_quality
-exact=$five,Ailerons,Bike_Sharing_Demand,Brazilian_houses,MiamiHousing2016,cpu_act,diamonds,elevators,house_16H,house_sales,houses,pol,seattlecrime6,sulfur,yprop_4_1
+exact=abalone,analcatdata_supreme,visualizing_soil,wine_quality,Ailerons,Bike_Sharing_Demand,Brazilian_houses,MiamiHousing2016,cpu_act,diamonds,elevators,house_16H,house_sales,houses,pol,seattlecrime6,sulfur,yprop_4_1
 small=("suite=mixed_classification,numerical_regression,mixed_regression" "datasets=[compas-two-years,abalone]")
 
 # The variants
@@ -29,9 +28,7 @@ run experiment=benchmark model=catboost,xgboost folds=1
 run model=gradient_boosting "$classification" "datasets=[$twelve,eye_movements]"
 run model=gradient_boosting "$regression" "datasets=[$exact]"
 run experiment=benchmark model=xgboost model.tree_method=hist trials=30 folds=1
-run experiment=benchmark model=hist_gradient_boosting trials=10 folds=1
-run model=gradient_boosting,random_forest trials=10 folds=1 "$classification"
-run model=gradient_boosting,random_forest trials=10 folds=1 "$regression" "datasets=[$five]"
+run experiment=benchmark model=hist_gradient_boosting,gradient_boosting,random_forest trials=10 folds=1
 run model=mlp "${small[@]}"
 run model=resnet,ft_transformer folds=1 "${small[@]}"
 run model=resnet folds=2 suite=mixed_regression "datasets=[abalone]"
