@@ -8,11 +8,10 @@ from torch import Tensor
 from tabbench.backbones.histpfn import MAX_CLASSES, TARGET_LIMIT, HistPFN, value_loss
 from tabbench.backbones.tabpfn import TabPFN
 from tabbench.backbones.weights import Network
-from tabbench.columns.knots import MOST_KNOTS
 from tabbench.pretrain.batches import Batch
 from tabbench.pretrain.draws import per_table
 
-NORMAL_LIMIT = 5.199338  # as in scikit-learn's QuantileTransformer
+QUANTILES, NORMAL_LIMIT = 1000, 5.199338  # as in scikit-learn's QuantileTransformer
 
 
 def table_losses(network: Network, batch: Batch, half_precision: bool = False) -> Tensor:
@@ -61,7 +60,7 @@ def tabpfn_inputs(batch: Batch) -> tuple[Tensor, Tensor]:
 def gaussianise(x: Tensor, support: int) -> Tensor:
     """The paper's quantile transform of x (B, N, F) to a normal distribution, fitted on the first rows."""
     x = x.mT.contiguous()
-    count = min(MOST_KNOTS, support)
+    count = min(QUANTILES, support)
     ordered = x[..., :support].nan_to_num(math.inf).sort(-1).values
     present = ordered.isfinite().sum(-1, keepdim=True)
     place = torch.arange(count, device=x.device) * (present - 1).clamp(min=0).double() / (count - 1)
